@@ -1,0 +1,1 @@
+"""Shoal beside PySpark and Dask, on the same data in the same run."""

@@ -1,0 +1,41 @@
+"""The user code that every engine runs."""
+
+import json
+from itertools import pairwise
+from pathlib import Path
+
+ROUNDS = 10
+SESSION_GAP = 1800
+
+
+def user_and_time(line):
+    event = json.loads(line)
+    return event["user"], event["ts"]
+
+
+def count_sessions(times):
+    return 1 + sum(later - earlier > SESSION_GAP for earlier, later in pairwise(sorted(times)))
+
+
+def buyer_and_cents(line):
+    _, buyer, cents = line.split(",")
+    return buyer, int(cents)
+
+
+def buyer_and_region(line):
+    buyer, region = line.rstrip("\n").split(",")
+    return buyer, region
+
+
+def parse_edge(line):
+    source, target = line.split()
+    return int(source), int(target)
+
+
+def spread(targets, rank):
+    each = rank / len(targets)
+    return [(target, each) for target in targets]
+
+
+def bytes_written(folder):
+    return sum(part.stat().st_size for part in Path(folder).glob("part-*"))

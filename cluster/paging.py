@@ -1,0 +1,35 @@
+"""Lists in the REST API: a page of items, and the cursor of the next page."""
+
+from typing import Annotated, Any, Generic, TypeVar
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from ninja import Field, Schema
+
+from shoal.errors import UsageError
+
+T = TypeVar("T")
+
+
+class Page(Schema, Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+class Paging(Schema):
+    cursor: str | None = None
+    limit: Annotated[int, Field(ge=1, le=1000)] = 200
+
+    def page(self, rows: QuerySet[Any], order: str) -> dict[str, Any]:
+        """`order` is a unique field, so rows that come and go do not shift the pages."""
+        field = order.removeprefix("-")
+        if self.cursor:
+            try:
+                after = rows.model._meta.get_field(field).clean(self.cursor, None)
+            except ValidationError:
+                raise UsageError(f"{self.cursor!r} is not a cursor of this list") from None
+            rows = rows.filter(**{f"{field}__{'gt' if field == order else 'lt'}": after})
+        items = list(rows.order_by(order)[: self.limit + 1])
+        more = len(items) > self.limit
+        del items[self.limit :]
+        return {"items": items, "next": str(getattr(items[-1], field)) if more else None}

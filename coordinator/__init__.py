@@ -1,0 +1,1 @@
+"""The loop around the scheduler: load, step, save, send."""

@@ -1,0 +1,98 @@
+"""REST for jobs."""
+
+from typing import Annotated, Any
+
+from asgiref.sync import async_to_sync
+from django.http import HttpRequest
+from ninja import Field, Query, Router, Status
+
+from accounts.authentication import user_of
+from cluster.paging import Page, Paging
+from jobs import definitions, submission
+from jobs.internal import job_ended
+from jobs.models import Job
+from jobs.schemas import AttemptOut, EventOut, JobIn, JobOut, JobSummary, LogChunkOut, RerunIn
+from shoal.errors import UsageError
+from shoal.protocol.records import JobState
+
+router = Router(tags=["jobs"])
+
+
+def _idempotency_key(request: HttpRequest) -> str | None:
+    key = request.headers.get("Idempotency-Key") or None
+    if key and len(key) > 200:
+        raise UsageError("an Idempotency-Key has at most 200 characters")
+    return key
+
+
+@router.post("", response={201: JobOut})
+def submit(request: HttpRequest, body: JobIn) -> Any:
+    """Run `source`, or a stored definition or bundled example."""
+    if (body.source is None) == (body.definition is None):
+        raise UsageError("give either `source` or `definition`")
+    program = body.program() or definitions.find(body.definition or "")
+    program.name = body.name or program.name
+    user, key = user_of(request), _idempotency_key(request)
+    job = submission.submit(user, program, body.params, body.options, cwd=body.cwd, key=key)
+    return Status(201, job)
+
+
+@router.get("", response=Page[JobSummary])
+def list_jobs(request: HttpRequest, paging: Query[Paging], state: JobState | None = None) -> Any:
+    """The newest first."""
+    jobs = Job.objects.defer("source", "modules", "result")
+    return paging.page(jobs.filter(state=state) if state else jobs, "-created_at")
+
+
+@router.get("/{job_id}", response=JobOut)
+def get_job(
+    request: HttpRequest, job_id: str, wait: Annotated[float, Field(ge=0, le=50)] = 0
+) -> Any:
+    """With `wait`, the answer comes when the job ends, or else after that many seconds."""
+    job = submission.find(job_id)
+    if wait:
+        async_to_sync(job_ended)(job.id, wait)
+        job.refresh_from_db()
+    return job
+
+
+@router.get("/{job_id}/attempts", response=Page[AttemptOut])
+def list_attempts(request: HttpRequest, job_id: str, paging: Query[Paging]) -> Any:
+    return paging.page(submission.find(job_id).attempts.defer("value"), "id")
+
+
+@router.get("/{job_id}/events", response=Page[EventOut])
+def list_events(request: HttpRequest, job_id: str, paging: Query[Paging]) -> Any:
+    return paging.page(submission.find(job_id).events.all(), "id")
+
+
+@router.get("/{job_id}/logs", response=Page[LogChunkOut])
+def list_logs(request: HttpRequest, job_id: str, paging: Query[Paging], source: str = "") -> Any:
+    """`source` is `driver` or an attempt's id. A chunk's id serves as the cursor to follow from."""
+    chunks = submission.find(job_id).log_chunks.all()
+    if source == "driver":
+        chunks = chunks.filter(source__startswith="driver.")
+    elif source:
+        chunks = chunks.filter(source=source)
+    return paging.page(chunks, "id")
+
+
+@router.post("/{job_id}/cancel", response={202: JobOut})
+def cancel(request: HttpRequest, job_id: str) -> Any:
+    job = submission.find(job_id)
+    submission.cancel(job)
+    return Status(202, job)
+
+
+@router.post("/{job_id}/rerun", response={201: JobOut})
+def rerun(request: HttpRequest, job_id: str, body: RerunIn | None = None) -> Any:
+    """Run it again as a new job. `resume` skips finished actions; `source` is a fixed program."""
+    body = body or RerunIn.model_validate({})
+    job = submission.rerun(
+        user_of(request),
+        submission.find(job_id),
+        resume=body.resume,
+        fixed=body.program(),
+        key=_idempotency_key(request),
+    )
+    return Status(201, job)

@@ -1,0 +1,82 @@
+"""Programs: checked, stored with their versions, and found by name."""
+
+import difflib
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from django.db import IntegrityError, transaction
+from django.http import Http404
+
+from accounts.models import User
+from cluster.names import NAME, check_name
+from jobs.models import Code, Definition
+from shoal import examples
+from shoal.errors import UsageError
+from shoal.protocol import limits
+from shoal.protocol.parameters import Signature, read_signature
+
+
+@dataclass
+class Program:
+    name: str
+    filename: str
+    source: str
+    modules: dict[str, str] = field(default_factory=dict)
+    # Where its file is, on the machine that sent it.
+    path: str = ""
+    definition: Definition | None = None
+
+    @classmethod
+    def of(cls, name: str, code: Code) -> "Program":
+        definition = code if isinstance(code, Definition) else None
+        return cls(name, code.filename, code.source, code.modules, definition=definition)
+
+    def check(self) -> Signature:
+        for name in self.modules:
+            path = PurePosixPath(name)
+            if path.is_absolute() or ".." in path.parts or path.suffix != ".py":
+                raise UsageError(f"{name!r} is not a module's path inside the program's folder")
+        if sum(map(len, self.modules.values())) > limits.MODULES:
+            raise UsageError(f"the program's modules are past {limits.MODULES // limits.MB} MB")
+        return read_signature(self.source, self.filename)
+
+
+def define(author: User, program: Program) -> Definition:
+    """Store a new version, unless the latest one is the same program."""
+    check_name(program.name)
+    program.check()
+    while True:
+        latest = latest_version(program.name)
+        if latest and (latest.source, latest.modules) == (program.source, program.modules):
+            return latest
+        try:
+            with transaction.atomic():
+                return Definition.objects.create(
+                    name=program.name,
+                    version=latest.version + 1 if latest else 1,
+                    filename=program.filename,
+                    source=program.source,
+                    modules=program.modules,
+                    author=author,
+                )
+        except IntegrityError:
+            continue  # Another caller took that version number.
+
+
+def latest_version(name: str) -> Definition | None:
+    if not NAME.fullmatch(name):
+        return None
+    return Definition.objects.filter(name=name).order_by("-version").first()
+
+
+def find(name: str) -> Program:
+    """A stored definition, or else a bundled example."""
+    if definition := latest_version(name):
+        return Program.of(name, definition)
+    bundled = examples.sources()
+    if name in bundled:
+        return Program(name, f"{name}.py", bundled[name])
+    names = {*bundled, *Definition.objects.values_list("name", flat=True)}
+    close = difflib.get_close_matches(name, names, 1)
+    advice = f"did you mean {close[0]}?" if close else f"the examples are {', '.join(bundled)}"
+    raise Http404(f"there is no definition or example {name!r}; {advice}")

@@ -1,0 +1,125 @@
+"""What web does for a job's driver and runners."""
+
+import msgspec
+from django.db import transaction
+from django.http import Http404
+
+from cluster import endpoints, nodes, requests
+from jobs.models import Action, Attempt, Job, LogChunk, Memo, Payload, Stage
+from shoal.errors import JobError, ReplacedError
+from shoal.protocol import calls, plans
+from shoal.protocol.calls import ActionStatus, Briefing, End, TaskResult
+from shoal.protocol.messages import Failure, Metrics
+from shoal.protocol.options import Options
+from shoal.protocol.records import ENDINGS
+from shoal.protocol.requests import DriverEnded, DriverRequest, SubmitAction
+
+_payloads = msgspec.msgpack.Decoder(plans.Payload)
+
+
+def brief(job: Job) -> Briefing:
+    if job.parallelism is None:
+        Job.objects.filter(pk=job.pk, parallelism=None).update(parallelism=nodes.total_slots())
+        job.refresh_from_db(fields=["parallelism"])
+    assert job.parallelism
+    options = msgspec.convert(job.options, Options)
+    token = endpoints.sign("job", job.id)
+    return Briefing(job.id, token, options, job.seed, job.parallelism, job.began_at.timestamp())
+
+
+def check_driver(job_id: str, incarnation: int | None = None) -> None:
+    """Tell a driver at once that it no longer counts. The coordinator checks again as it acts."""
+    fields = Job.objects.filter(pk=job_id).values_list("driver_incarnation", "ending", "error")
+    current, ending, error = fields.first() or (0, "been deleted", "")
+    if incarnation is not None and incarnation < current:
+        raise ReplacedError(f"another driver has taken over job {job_id}")
+    if ending:
+        verb = "been cancelled" if ending == "cancelled" else ending
+        raise JobError(f"job {job_id} has {verb}" + (f": {error}" if error else ""))
+
+
+def pass_on(job_id: str, sent: list[DriverRequest]) -> None:
+    check_driver(job_id, min((request.incarnation for request in sent), default=None))
+    for request in sent:
+        request.job = job_id
+        if isinstance(request, SubmitAction):
+            for spec in request.plan.stages:
+                if spec.origin:
+                    spec.expected.update(_contents_seen(*spec.origin))
+    requests.submit(*sent)
+
+
+def _contents_seen(job_id: str, stage: int) -> dict[int, str]:
+    if not Stage.objects.filter(job=job_id, number=stage, observed=True).exists():
+        return {}
+    counted = Attempt.objects.filter(job=job_id, stage=stage, counted=True).order_by("number")
+    return dict(counted.values_list("partition", "checksum"))
+
+
+def ended_action(job_id: str, number: int) -> ActionStatus | None:
+    actions = Action.objects.filter(job=job_id, number=number)
+    found = actions.values_list("state", "failure", "target", "partitions")[:1]
+    if not found:
+        # An action that reaches the coordinator after its job's end is never recorded.
+        if Job.objects.filter(pk=job_id, state__in=ENDINGS).exists() and not actions.exists():
+            check_driver(job_id)
+        return None
+    state, failure, target, partitions = found[0]
+    if state not in ENDINGS:
+        return None
+    if failure:
+        return ActionStatus(state, msgspec.convert(failure, Failure))
+    attempts = Attempt.objects.filter(job=job_id, stage=target, counted=True)
+    rows = attempts.order_by("partition", "number").values_list(
+        "partition", "value", *Metrics.__struct_fields__
+    )
+    results = {
+        partition: TaskResult(partition, value and _payloads.decode(value), Metrics(*measures))
+        for partition, value, *measures in rows
+    }
+    return ActionStatus(
+        state, None, [results[p] for p in (results if partitions is None else partitions)]
+    )
+
+
+@transaction.atomic
+def end(job_id: str, ending: End) -> None:
+    try:
+        check_driver(job_id, ending.incarnation)
+    except ReplacedError:
+        raise
+    except JobError:
+        return
+    if ending.result is not None:
+        Job.objects.filter(pk=job_id).update(result=ending.result)
+    requests.submit(DriverEnded(job_id, ending.incarnation, ending.state, ending.error))
+
+
+@transaction.atomic
+def remember(job_id: str, memo: calls.Memo) -> None:
+    check_driver(job_id, memo.incarnation)
+    Memo.objects.get_or_create(job_id=job_id, key=memo.key, defaults={"value": memo.value})
+
+
+def store_payload(job_id: str, digest: str, data: bytes) -> None:
+    check_driver(job_id)
+    Payload.objects.bulk_create(
+        [Payload(job_id=job_id, digest=digest, data=data)], ignore_conflicts=True
+    )
+
+
+def load_payload(digest: str) -> bytes:
+    """By digest alone, because a resumed job reads what its predecessors stored."""
+    for data in Payload.objects.filter(digest=digest).values_list("data", flat=True)[:1]:
+        return bytes(data)
+    raise Http404(f"there is no payload {digest}")
+
+
+def store_logs(chunks: list[calls.LogChunk]) -> None:
+    known = set(Job.objects.filter(pk__in={c.job for c in chunks}).values_list("pk", flat=True))
+    rows = [
+        LogChunk(job_id=chunk.job, source=chunk.source, offset=chunk.offset, text=chunk.text)
+        for chunk in chunks
+        if chunk.job in known
+    ]
+    LogChunk.objects.bulk_create(rows, ignore_conflicts=True)

@@ -1,0 +1,63 @@
+"""A job's actions in its program's order, across restarted drivers and resumed jobs."""
+
+from collections import Counter
+from itertools import takewhile
+
+import msgspec
+
+from jobs.models import Action, Job, Stage, Tally
+from shoal.protocol.calls import History, JournalEntry, Program
+
+
+def _lineage(job: Job) -> list[Job]:
+    """The jobs that this one resumes, the oldest first, and then itself."""
+    jobs = [job]
+    while jobs[0].resumes:
+        jobs.insert(0, jobs[0].resumes)
+    return jobs
+
+
+def actions_of(job: Job) -> list[Action]:
+    """An action replaces the one at its position, and all that came after that."""
+    journal: list[Action] = []
+    for link in _lineage(job):
+        journal = list(takewhile(lambda action: action.state == "succeeded", journal))
+        for action in link.actions.defer("partitions", "failure").order_by("number"):
+            journal[action.position :] = [action]
+    return journal
+
+
+def history(job: Job) -> History:
+    origins: dict[tuple[str, int], dict[str, int]] = {}
+    for stage in Stage.objects.filter(job__in=_lineage(job)[:-1], observed=True):
+        origins.setdefault((stage.job_id, stage.action), {})[stage.fingerprint] = stage.number
+    journal = [
+        JournalEntry(
+            job=action.job_id,
+            number=action.number,
+            fingerprint=action.fingerprint,
+            state=action.state,  # type: ignore[arg-type]
+            stages=action.stages,
+            origins=origins.get((action.job_id, action.number), {}),
+            writes=action.commit["target"] if action.commit else None,
+        )
+        for action in actions_of(job)
+    ]
+    program = Program(job.filename, job.source, job.params, job.modules, job.cwd or None)
+    memos = {key: bytes(value) for key, value in job.memos.values_list("key", "value")}
+    return History(program, journal, memos, job.last_action, job.last_stage)
+
+
+def counters(job: Job, before: int | None = None) -> dict[str, int | float]:
+    """Each operator and partition counts once: its latest complete pass, else its latest."""
+    tallies = list(Tally.objects.filter(job__in=_lineage(job)))
+    if not tallies:
+        return {}
+    positions = {(a.job_id, a.number): a.position for a in actions_of(job)[:before]}
+    tallies = [tally for tally in tallies if (tally.job_id, tally.action) in positions]
+    tallies.sort(key=lambda tally: (tally.complete, positions[tally.job_id, tally.action]))
+    latest = {(tally.operator, tally.partition): tally.counts for tally in tallies}
+    totals: Counter[str] = Counter()
+    for _, counts in sorted(latest.items()):
+        totals.update(msgspec.msgpack.decode(counts))
+    return dict(sorted(totals.items()))

@@ -1,0 +1,110 @@
+"""Start, rerun and cancel jobs. Pages, REST and the admin all come through here."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from django.db import IntegrityError, transaction
+from django.http import Http404
+from django.utils import timezone
+
+from accounts.models import User
+from cluster import nodes, pools, requests
+from cluster.problems import RefusalError
+from jobs import definitions
+from jobs.definitions import Program
+from jobs.models import Job
+from shoal.protocol.calls import Open
+from shoal.protocol.options import Options, parse_options
+from shoal.protocol.records import ENDINGS
+from shoal.protocol.requests import CancelJob, SubmitJob
+
+
+def find(job_id: str) -> Job:
+    job = Job.objects.filter(pk=job_id).first() if job_id.isalnum() else None
+    if job is None:
+        raise Http404(f"there is no job {job_id}")
+    return job
+
+
+def submit(
+    owner: User,
+    program: Program,
+    params: Mapping[str, Any],
+    options: Mapping[str, Any],
+    *,
+    cwd: str = "",
+    key: str | None = None,
+    resumes: Job | None = None,
+) -> Job:
+    """Check all that can be checked without running the program, and queue it."""
+    program.check().bind(params)
+    job = Job(
+        name=program.name,
+        filename=program.filename,
+        source=program.source,
+        modules=program.modules,
+        path=program.path,
+        definition=program.definition,
+        params=dict(params),
+        cwd=cwd,
+        resumes=resumes,
+    )
+    return _create(job, owner, parse_options(options), key)
+
+
+def open_for_client(owner: User, opening: Open) -> Job:
+    nodes.check_versions(opening.versions, "this program")
+    job = Job(name=opening.name[:200], client_patience=opening.patience)
+    return _create(job, owner, opening.options, opening.key)
+
+
+def _create(job: Job, owner: User, options: Options, key: str | None) -> Job:
+    pools.check_exists(options.pool)
+    job.owner, job.idempotency_key, job.options = owner, key, msgspec.to_builtins(options)
+    job.seed = secrets.randbits(48) if options.seed is None else options.seed
+    while True:
+        if key and (earlier := Job.objects.filter(owner=owner, idempotency_key=key).first()):
+            return _same_request(earlier, job)
+        job.id = secrets.token_hex(5)
+        job.created_at = job.began_at = timezone.now()
+        if job.resumes:
+            old = job.resumes
+            job.seed, job.parallelism, job.began_at = old.seed, old.parallelism, old.began_at
+        try:
+            with transaction.atomic():
+                job.save(force_insert=True)
+                requests.submit(SubmitJob(job.id, options, job.client_patience))
+            return job
+        except IntegrityError:
+            continue  # The id, the instant or the key has just been taken.
+
+
+def _same_request(earlier: Job, job: Job) -> Job:
+    if any(getattr(earlier, name) != getattr(job, name) for name in ("name", "params", "options")):
+        raise RefusalError(
+            422, f"that Idempotency-Key was used for another request: job {earlier.id}"
+        )
+    return earlier
+
+
+def rerun(
+    owner: User, job: Job, *, resume: bool, fixed: Program | None = None, key: str | None = None
+) -> Job:
+    """Run the job again as a new one: with `fixed`, or its definition's latest version."""
+    if not job.source:
+        raise RefusalError(409, f"job {job.id} ran in its user's own process; run that again")
+    if resume and job.state not in ENDINGS:
+        raise RefusalError(409, f"job {job.id} is still {job.state}, so it cannot be resumed")
+    program = fixed or Program.of(job.name, job)
+    if fixed is None and job.definition:
+        program = definitions.find(job.definition.name)
+    program.name, program.path = job.name, program.path or job.path
+    resumes = job if resume else None
+    return submit(owner, program, job.params, job.options, cwd=job.cwd, key=key, resumes=resumes)
+
+
+def cancel(job: Job) -> None:
+    if job.state not in ENDINGS:
+        requests.submit(CancelJob(job.id))

@@ -1,0 +1,25 @@
+"""The `shoal` command. Each command imports what it needs itself, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from shoal.cli import jobs, nodes, run, servers, up
+from shoal.errors import Error
+
+app = typer.Typer(
+    help="Run map, shuffle and reduce jobs on one laptop or many machines.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (up, run, jobs, nodes, servers):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except Error as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,48 @@
+"""The commands for nodes."""
+
+import os
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from shoal.cli.run import AsJson
+from shoal.cli.tables import print_listing
+
+app = typer.Typer()
+
+
+@app.command()
+def nodes(as_json: AsJson = False) -> None:
+    """List the cluster's nodes."""
+    from shoal.local.discovery import reach_cluster
+
+    with reach_cluster() as connection:
+        items = list(connection.pages("/nodes"))
+    print_listing(items, ["name", "rack", "state", "slots", "reason"], as_json=as_json)
+
+
+@app.command()
+def node(
+    join: Annotated[str, Option(metavar="URL", help="The cluster's web address.")],
+    token: Annotated[str, Option(envvar="SHOAL_JOIN_TOKEN", help="A join token.")],
+    name: Annotated[str | None, Option(help="By default, this machine's name.")] = None,
+    rack: str = "rack-1",
+    slots: Annotated[int | None, Option(min=1, help="By default, one for each CPU.")] = None,
+    memory: Annotated[str | None, Option(metavar="SIZE", help="By default, 70% of it.")] = None,
+    host: Annotated[str, Option(help="The address at which other nodes reach it.")] = "127.0.0.1",
+) -> None:
+    """Join this machine to a cluster."""
+    import socket
+
+    from shoal.local.home import Home
+    from shoal.local.node_config import NodeConfig
+    from shoal.local.supervisor import machine_memory, machine_slots
+    from shoal.protocol.options import parse_size
+
+    name = name or socket.gethostname()
+    size = parse_size(memory) if memory else machine_memory()
+    folder = str(Home.current().node(name))
+    config = NodeConfig(join, token, name, rack, slots or machine_slots(), size, host, folder)
+    command, environment = config.command()
+    os.execve(command[0], command, environment)

@@ -1,0 +1,1 @@
+"""Calls to web: public REST, and the internal calls of drivers and nodes."""

@@ -1,0 +1,66 @@
+"""The calls that a job's driver and runners make with the job's own token."""
+
+from msgspec import msgpack
+
+from shoal.client.http import Connection
+from shoal.errors import ClusterError, UsageError
+from shoal.protocol import limits
+from shoal.protocol.calls import ActionStatus, Briefing, End, History, Memo
+from shoal.protocol.plans import Payload, digest_of
+from shoal.protocol.records import ENDINGS
+from shoal.protocol.requests import DriverRequest
+
+
+class JobClient:
+    def __init__(self, url: str, briefing: Briefing) -> None:
+        self.briefing = briefing
+        self.connection = Connection(url, briefing.token)
+        self._path = f"/jobs/{briefing.job}"
+
+    def store(self, data: bytes, *, inline: bool = True) -> Payload:
+        """Make bytes durable. Small ones are simply carried by whatever refers to them."""
+        digest = digest_of(data)
+        if inline and len(data) <= limits.INLINE_PAYLOAD:
+            return Payload(digest, len(data), data)
+        if len(data) > limits.PAYLOAD:
+            raise UsageError(
+                f"a value of {len(data) // limits.MB:,} MB is past the limit of "
+                f"{limits.PAYLOAD // limits.MB} MB for one function, broadcast or batch; "
+                "write it to a file and read that in the tasks"
+            )
+        self.connection.request("PUT", f"/internal{self._path}/payloads/{digest}", content=data)
+        return Payload(digest, len(data))
+
+    def load(self, payload: Payload) -> bytes:
+        if payload.data is not None:
+            return payload.data
+        data = self.connection.get(f"{self._path}/payloads/{payload.digest}")
+        if digest_of(data) != payload.digest:
+            raise ClusterError(f"stored payload {payload.digest} is corrupt")
+        return data
+
+    def send(self, *requests: DriverRequest) -> None:
+        self.connection.post(f"{self._path}/requests", requests)
+
+    def wait(self, job: str, number: int) -> ActionStatus:
+        """Block until an action has ended: one of this job, or of a job that it resumes."""
+        while True:
+            answer = self.connection.get(f"{self._path}/actions/{job}/{number}")
+            status = msgpack.decode(answer, type=ActionStatus)
+            if status.state in ENDINGS:
+                return status
+
+    def counters(self, position: int) -> dict[str, int | float]:
+        """The counters as they stood before the action at `position`."""
+        answer = self.connection.get(f"{self._path}/counters/{position}")
+        return msgpack.decode(answer, type=dict[str, int | float])
+
+    def history(self) -> History:
+        return msgpack.decode(self.connection.get(f"{self._path}/history"), type=History)
+
+    def remember(self, memo: Memo) -> None:
+        self.connection.post(f"{self._path}/memos", memo)
+
+    def end(self, end: End) -> None:
+        """Report the driver's end, and return once the coordinator has acted on it."""
+        self.connection.post(f"{self._path}/end", end)

@@ -1,0 +1,69 @@
+"""`sc`: what a program starts its datasets from."""
+
+import builtins
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from shoal.dataset import Dataset, reading
+from shoal.dataset.session import Session
+from shoal.formats.text import TextReader
+from shoal.runtime import pickling
+from shoal.runtime.shared import Broadcast, Counter
+from shoal.storage.paths import Paths
+
+T = TypeVar("T")
+
+
+class Context:
+    """One job's entry point."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._counters: dict[str, Counter] = {}
+
+    @property
+    def job_id(self) -> str:
+        return self._session.job
+
+    @property
+    def url(self) -> str:
+        """The job's page."""
+        return f"{self._session.client.connection.url}/jobs/{self.job_id}/"
+
+    @property
+    def started_at(self) -> datetime:
+        """When the job was submitted. Restarts and resumes do not change it."""
+        return datetime.fromtimestamp(self._session.client.briefing.started_at, UTC)
+
+    def parallelize(self, items: Iterable[T], partitions: int | None = None) -> Dataset[T]:
+        """A dataset of the items, as they are now."""
+        return reading.parallelize(self._session, items, partitions)
+
+    def range(
+        self, start: int, end: int | None = None, step: int = 1, partitions: int | None = None
+    ) -> Dataset[int]:
+        """A dataset of whole numbers, as the built-in `range` gives them."""
+        bounds = (0, start) if end is None else (start, end)
+        return self.parallelize(builtins.range(*bounds, step), partitions)
+
+    def read_text(
+        self, path: Paths, partitions: int | None = None, *, encoding: str = "utf-8"
+    ) -> Dataset[str]:
+        """The lines of a file, a folder, a glob or a list of them, without their line ends."""
+        return reading.read_files(
+            self._session, "read_text", TextReader(encoding), path, partitions
+        )
+
+    def broadcast(self, value: T) -> Broadcast[T]:
+        """Share a large value with tasks, which read it as `.value`."""
+        client = self._session.client
+        shared: Broadcast[T] = Broadcast(
+            client.store(pickling.dumps(value, in_driver=True)), client
+        )
+        shared.fingerprint = self._session.fingerprint(value)
+        return shared
+
+    def counter(self, name: str) -> Counter:
+        """A sum that tasks `.add` to, and that the driver reads as `.value`."""
+        return self._counters.setdefault(name, Counter(name, self._session.counter))

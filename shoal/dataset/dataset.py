@@ -1,0 +1,10 @@
+"""The class that users hold. Its methods are grouped in the modules beside this one."""
+
+from shoal.dataset.actions import Actions
+from shoal.dataset.base import T_co
+from shoal.dataset.by_key import ByKey
+from shoal.dataset.writing import Writers
+
+
+class Dataset(ByKey[T_co], Actions[T_co], Writers[T_co]):
+    """An immutable, partitioned collection. Nothing is computed until an action needs it."""

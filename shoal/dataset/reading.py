@@ -1,0 +1,54 @@
+"""Datasets from the program's own values, and from files."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from shoal.dataset.base import check_partitions
+from shoal.dataset.dataset import Dataset
+from shoal.dataset.session import Session
+from shoal.dataset.steps import Step
+from shoal.errors import UsageError
+from shoal.formats.files import Reader
+from shoal.formats.splits import divide
+from shoal.protocol import limits
+from shoal.runtime import frames
+from shoal.runtime.batches import batched
+from shoal.runtime.endings import store_frames
+from shoal.runtime.operator import Operator
+from shoal.runtime.sources import Range, ReadFiles, Stored, share_of
+from shoal.storage.paths import Paths, list_inputs
+
+# Up to this much parallelized data travels inside its stage's program, which every runner loads.
+_INLINE_TOTAL = 4 * limits.MB
+
+
+def from_operator(session: Session, operator: Operator) -> Dataset[Any]:
+    return Dataset(session, Step(lambda: operator))
+
+
+def parallelize(session: Session, items: Iterable[Any], partitions: int | None) -> Dataset[Any]:
+    listed = items if isinstance(items, range) else list(items)
+    count = check_partitions(partitions) or max(1, min(len(listed), session.parallelism))
+    if isinstance(listed, range):
+        return from_operator(session, Range(listed, count))
+    payloads, total = [], 0
+    for partition in range(count):
+        share = batched(listed[share_of(len(listed), count, partition)])
+        encoded = (frames.encode(batch, in_driver=True) for batch in share)
+        try:
+            payloads.append(store_frames(session.client, encoded, inline=total < _INLINE_TOTAL))
+        except TypeError as error:
+            raise UsageError(f"cannot send these items to the nodes: {error}") from None
+        total += sum(payload.size for payload in payloads[-1])
+    return from_operator(
+        session, Stored("parallelize", payloads, session.fingerprint((listed, count)))
+    )
+
+
+def read_files(
+    session: Session, name: str, reader: Reader, paths: Paths, partitions: int | None
+) -> Dataset[Any]:
+    """The files and their versions are fixed now, so the dataset never changes."""
+    files = session.recorded(f"{name} {paths}", lambda: list_inputs(paths, session.cwd()))
+    shares = divide(files, check_partitions(partitions), session.parallelism)
+    return from_operator(session, ReadFiles(name, reader, shares))

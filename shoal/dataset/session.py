@@ -1,0 +1,302 @@
+"""A driver's link to its job: it submits actions and waits for them."""
+
+import itertools
+import threading
+import weakref
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import msgspec
+
+from shoal.client.job import JobClient
+from shoal.dataset.journal import Journal
+from shoal.dataset.stages import Stage, unsent
+from shoal.errors import (
+    Error,
+    InputError,
+    JobError,
+    OutputError,
+    ReplacedError,
+    TaskError,
+    UsageError,
+)
+from shoal.protocol import limits
+from shoal.protocol.calls import ActionStatus, JournalEntry, Memo, TaskResult
+from shoal.protocol.messages import Failure
+from shoal.protocol.plans import Commit, Environment, Payload, Plan, StageSpec
+from shoal.protocol.requests import CancelAction, DriverRequest, FreeStages, SubmitAction
+from shoal.runtime import capture, endings, frames, pickling
+from shoal.runtime.batches import Batch, records
+from shoal.runtime.capture import Captured
+from shoal.runtime.narrow import MapStream
+from shoal.runtime.operator import Operator
+from shoal.runtime.sources import Range
+
+T = TypeVar("T")
+
+
+class Session:
+    """`journal` is given to drivers on nodes, which can be restarted and resumed."""
+
+    def __init__(
+        self,
+        client: JobClient,
+        incarnation: int,
+        cwd: Callable[[], str | None],
+        environment: Callable[[], Environment],
+        journal: Journal | None = None,
+    ) -> None:
+        self.client = client
+        self.job = client.briefing.job
+        self.parallelism = client.briefing.parallelism
+        self.incarnation = incarnation
+        self.cwd = cwd
+        self.closed = False
+        # Folds the actions of an iteration or a stream together on the job's page.
+        self.round: int | None = None
+        self._environment = environment
+        self._shipped: tuple[Environment, Payload] | None = None
+        self._journal = journal
+        self._operators = itertools.count(1)
+        self._actions = itertools.count(
+            journal.history.last_action + 1 if journal is not None else 1
+        )
+        self._stages = itertools.count(journal.history.last_stage + 1 if journal is not None else 1)
+        self._position = 0
+        self._sent: weakref.WeakSet[Stage] = weakref.WeakSet()
+        self._forgotten: deque[int] = deque()
+        self._memos: Counter[str] = Counter()
+        self._written_before: set[str] = set()
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a task cannot use datasets or run actions; only the driver can")
+
+    @property
+    def replaying(self) -> bool:
+        """Whether the next action may be one that an earlier driver has run."""
+        return self._journal is not None and self._position < len(self._journal)
+
+    def new_operator(self) -> int:
+        return next(self._operators)
+
+    def fingerprint(self, value: Any) -> str:
+        return self._journal.fingerprint(value) if self._journal is not None else ""
+
+    def capture(self, value: Any) -> Captured:
+        return capture.capture(value, self.fingerprint(value))
+
+    def recorded(self, what: str, look_up: Callable[[], T]) -> T:
+        """Look something up in the outside world; a restarted driver gets the same answer."""
+        if self._journal is None:
+            return look_up()
+        self._memos[what] += 1
+        key = self.fingerprint((what, self._memos[what]))
+        if key in self._journal.history.memos:
+            return pickling.loads(self._journal.history.memos[key])  # type: ignore[no-any-return]
+        value = look_up()
+        self.client.remember(Memo(self.incarnation, key, pickling.dumps(value, in_driver=True)))
+        return value
+
+    def counter(self, name: str) -> int | float:
+        return self.client.counters(self._position).get(name, 0)
+
+    def evict(self, stage: Stage) -> None:
+        if stage.id and not self.closed:
+            self.client.send(FreeStages(self.job, self.incarnation, evict=[stage.id]))
+
+    def summarise(
+        self,
+        operator: Operator,
+        function: Callable[..., Iterator[Batch]],
+        label: str,
+        partitions: list[int] | None = None,
+        *,
+        advisory: bool = False,
+    ) -> list[Any]:
+        """The records that `function(attempt, partition, batches)` gives, from all partitions."""
+        last = MapStream(self.new_operator(), label, operator, self.capture(function))
+        return list(records(self.collect(last, label, partitions, advisory=advisory)))
+
+    def collect(
+        self,
+        operator: Operator,
+        label: str,
+        partitions: list[int] | None = None,
+        *,
+        advisory: bool = False,
+    ) -> Iterator[Batch]:
+        stage = Stage(operator, endings.Collect(), label)
+        results = self.run(stage, label, partitions, advisory=advisory)
+        payloads = [payload for result in results for payload in self.value_of(result)]
+        return (batch for p in payloads for batch in frames.decode_all(self.client.load(p)))
+
+    def value_of(self, result: TaskResult) -> Any:
+        return result.value and pickling.loads(self.client.load(result.value))
+
+    def write(self, operator: Operator, writing: endings.Writing, label: str) -> None:
+        self.run(Stage(operator, endings.StageOutput(writing), label), label, writing=writing)
+
+    def run(
+        self,
+        target: Stage,
+        label: str,
+        partitions: list[int] | None = None,
+        *,
+        advisory: bool = False,
+        writing: endings.Writing | None = None,
+    ) -> list[TaskResult]:
+        """Run one action. Its results come in partition order, and only when it is whole."""
+        if self.closed:
+            raise JobError(f"job {self.job} has been closed; connect again to run more")
+        last = [target]
+        if writing:
+            last.append(Stage(endings.Receipts(target), endings.CommitOutput(writing), ""))
+            last.append(Stage(_nothing("abort"), endings.AbortOutput(writing), ""))
+        with self._lock:
+            fingerprint = self._fingerprint_action(last, partitions)
+            if entry := self._replay(last, fingerprint):
+                job, number = entry.job, entry.number
+            else:
+                job, number = self.job, next(self._actions)
+                plan = Plan(number, label, [], 0, partitions, None, advisory, self.round)
+                self._submit(plan, last, writing, fingerprint)
+            self._position += 1
+        return _results(self._wait(job, number))
+
+    def _wait(self, job: str, number: int) -> ActionStatus:
+        try:
+            return self.client.wait(job, number)
+        except KeyboardInterrupt:
+            with suppress(Error):
+                self._cancel(number)
+            raise
+
+    def _cancel(self, number: int) -> ActionStatus:
+        self.client.send(CancelAction(self.job, self.incarnation, number))
+        return self.client.wait(self.job, number)
+
+    def _fingerprint_action(self, last: list[Stage], partitions: list[int] | None) -> str:
+        if self._journal is None:
+            return ""
+        for stage in unsent(last):
+            stage.fingerprint = stage.fingerprint or self.fingerprint(stage.program)
+        return self.fingerprint((last[0], partitions, self.client.briefing.seed))
+
+    def _replay(self, last: list[Stage], fingerprint: str) -> JournalEntry | None:
+        """Take up the action that an earlier driver ran at this point, if it is the same one."""
+        if self._journal is None:
+            return None
+        entry = self._journal.match(self._position, fingerprint)
+        if entry is None:
+            self._diverge(self._journal.cut(self._position), self._journal.history.last_stage)
+        elif entry.job == self.job:
+            for stage, number in zip(unsent(last), entry.stages, strict=True):
+                self._assign(stage, number)
+        else:
+            for stage in unsent(last):
+                if number := entry.origins.get(stage.fingerprint, 0):
+                    stage.origin = entry.job, number
+        return entry
+
+    def _diverge(self, abandoned: list[JournalEntry], last_stage: int) -> None:
+        """Let go of all that the earlier driver left: it may have freed stages needed here."""
+        own = [entry for entry in abandoned if entry.job == self.job]
+        for entry in own:
+            if self._cancel(entry.number).state == "succeeded" and entry.writes:
+                self._written_before.add(entry.writes)
+        if own:
+            for stage in list(self._sent):
+                stage.origin, stage.id = (self.job, stage.id), 0
+            self._forgotten.extend(range(1, last_stage + 1))
+
+    def _submit(
+        self, plan: Plan, last: list[Stage], writing: endings.Writing | None, fingerprint: str
+    ) -> None:
+        fresh = unsent(last)
+        if crowded := [stage for stage in fresh if stage.partitions > limits.PARTITIONS]:
+            raise UsageError(f"{crowded[0].name} has more than {limits.PARTITIONS:,} partitions")
+        if writing:
+            if writing.sink.target in self._written_before:
+                raise JobError(
+                    f"the driver was restarted and would write {writing.sink.target} again, "
+                    "because the program did not repeat its earlier steps exactly. For times and "
+                    "random numbers, use sc.started_at and the `random` module"
+                )
+            # If this driver dies before it submits, its successor takes over the same id.
+            writing.commit_id = f"{self.job}-{plan.number}"
+            writing.sink.prepare(writing.commit_id)
+        try:
+            for stage in fresh:
+                self._assign(stage, next(self._stages))
+            plan = msgspec.structs.replace(
+                plan,
+                stages=[self._spec(stage) for stage in fresh],
+                target=last[0].id,
+                commit=Commit(writing.sink.target, last[1].id, last[2].id) if writing else None,
+                position=self._position,
+                fingerprint=fingerprint,
+            )
+            self.client.send(*self._housekeeping(), SubmitAction(self.job, self.incarnation, plan))
+        except BaseException as error:
+            for stage in fresh:
+                stage.id = 0
+            if writing and not isinstance(error, ReplacedError):
+                writing.sink.abort(writing.commit_id)
+            raise
+
+    def _assign(self, stage: Stage, number: int) -> None:
+        stage.id = number
+        if not stage.program.ending.durable:
+            self._sent.add(stage)
+            weakref.finalize(stage, self._forgotten.append, number).atexit = False
+
+    def _housekeeping(self) -> list[DriverRequest]:
+        forget = [self._forgotten.popleft() for _ in range(len(self._forgotten))]
+        return [FreeStages(self.job, self.incarnation, forget)] if forget else []
+
+    def _spec(self, stage: Stage) -> StageSpec:
+        environment = self._environment()
+        if self._shipped is None or self._shipped[0] != environment:
+            encoded = msgspec.msgpack.encode(environment)
+            self._shipped = environment, self.client.store(encoded, inline=False)
+        reads, hints = stage.needs()
+        return StageSpec(
+            id=stage.id,
+            name=stage.name,
+            partitions=stage.partitions,
+            program=self.client.store(capture.dumps(stage.program)),
+            reads=reads,
+            durable=stage.program.ending.durable,
+            hints=hints,
+            environment=self._shipped[1],
+            fingerprint=stage.fingerprint,
+            origin=stage.origin,
+        )
+
+
+def _nothing(name: str) -> Operator:
+    operator = Range(range(0), 1)
+    operator.name = name
+    return operator
+
+
+def _results(status: ActionStatus) -> list[TaskResult]:
+    if status.failure is None:
+        return status.results
+    failure = status.failure
+    if failure.kind in ("input", "output"):
+        raise (InputError if failure.kind == "input" else OutputError)(failure.message)
+    raise TaskError(explain(failure)) if failure.attempt else JobError(failure.message)
+
+
+def explain(failure: Failure) -> str:
+    lines = [f"{failure.origin}: {failure.message}" if failure.origin else failure.message]
+    if failure.record:
+        lines.append(f"  record:  {failure.record}")
+    lines.append(f"  attempt: {failure.attempt}")
+    if failure.traceback.startswith("Traceback"):
+        lines += ["", failure.traceback.rstrip()]
+    return "\n".join(lines)

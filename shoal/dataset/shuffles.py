@@ -1,0 +1,99 @@
+"""The one shuffle primitive, and the choices that the driver makes around it."""
+
+import random
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from shoal.dataset import steps
+from shoal.dataset.session import Session
+from shoal.dataset.stages import Stage, walk
+from shoal.errors import UsageError
+from shoal.formats.splits import partition_count
+from shoal.protocol import limits
+from shoal.runtime import ordering
+from shoal.runtime.attempt import Attempt
+from shoal.runtime.batches import Batch, pairs
+from shoal.runtime.endings import WriteShuffle
+from shoal.runtime.keyed import Sort
+from shoal.runtime.narrow import KeyBy
+from shoal.runtime.operator import Operator
+from shoal.runtime.partitioners import ByHash, ByRange, Partitioner, Whole
+from shoal.runtime.sources import ReadShuffle
+
+# Tables and sorts of about this much input stay quick, because they stay near the processor.
+_SHUFFLE_PARTITION = 16 * limits.MB
+_SAMPLES_PER_RANGE = 100
+
+
+def shuffle(operator: Operator, partitioner: Partitioner, name: str) -> ReadShuffle:
+    stage = Stage(operator, WriteShuffle(partitioner), name)
+    hashed = isinstance(partitioner, ByHash)
+    return ReadShuffle(stage, partitioner.partitions, operator.size, hashed=hashed)
+
+
+def partitions_for(session: Session, asked: int | None, *inputs: Operator) -> int:
+    """As asked; else as an input that is divided by key already; else by the data's size."""
+    if asked is not None:
+        return asked
+    largest = max(inputs, key=lambda operator: (operator.hashed, operator.size))
+    size = sum(operator.size for operator in inputs)
+    if largest.hashed and 4 * largest.size >= size:
+        return largest.partitions
+    # A small input may grow on its way here, so it keeps the parallelism that it has.
+    kept = min(session.parallelism, max(operator.partitions for operator in inputs))
+    return max(kept, partition_count(size, session.parallelism, _SHUFFLE_PARTITION))
+
+
+def is_divided(operator: Operator, partitions: int) -> bool:
+    return operator.hashed and operator.partitions == partitions
+
+
+def by_key(operator: Operator, partitions: int, name: str) -> Operator:
+    """Each key's pairs in one partition, with no shuffle if they are so already."""
+    if is_divided(operator, partitions):
+        return operator
+    return shuffle(operator, ByHash(partitions), name)
+
+
+def sort(session: Session, keyed: Operator, ascending: bool, asked: int | None) -> Operator:
+    """The values of pairs in the order of their keys, across partitions."""
+    partitions = asked or partition_count(keyed.size, session.parallelism, _SHUFFLE_PARTITION)
+    if partitions == 1:
+        whole = keyed if keyed.partitions == 1 else shuffle(keyed, Whole(), "sort_by")
+        return Sort(whole, ascending)
+    if any(op.parents and not isinstance(op, KeyBy) for op in walk(keyed)):
+        # Sampling reads the input too. Keeping it is cheaper than running user code twice.
+        keyed = steps.materialised(keyed, "")
+    wanted = -(-_SAMPLES_PER_RANGE * partitions // max(1, keyed.partitions))
+    samples = session.summarise(keyed, partial(_sample_keys, wanted), "sample keys", advisory=True)
+    bounds = session.capture(_bounds(samples, partitions))
+    return Sort(shuffle(keyed, ByRange(partitions, bounds, ascending), "sort_by"), ascending)
+
+
+def _sample_keys(
+    wanted: int, attempt: Attempt, partition: int, batches: Iterator[Batch]
+) -> Iterator[Batch]:
+    """Between `wanted` and twice as many keys, each with the number that it stands for."""
+    sample: list[Any] = []
+    stride = 1
+    for batch in map(pairs, batches):
+        sample += batch.keys[random.randrange(stride) :: stride]
+        while len(sample) > 2 * wanted:
+            sample, stride = sample[::2], 2 * stride
+    yield [(key, stride) for key in sample if not ordering.is_missing(key)]
+
+
+def _bounds(samples: list[tuple[Any, int]], partitions: int) -> list[Any]:
+    try:
+        order = ordering.argsort([key for key, _ in samples], ascending=True)
+    except TypeError as error:
+        raise UsageError(str(error)) from None
+    total = sum(weight for _, weight in samples)
+    bounds: list[Any] = []
+    passed = 0
+    for key, weight in map(samples.__getitem__, order):
+        passed += weight
+        if len(bounds) < partitions - 1 and passed * partitions >= (len(bounds) + 1) * total:
+            bounds.append(key)
+    return bounds

@@ -1,0 +1,102 @@
+"""A stage as its driver knows it, and the spec that tells the coordinator its shape."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from shoal.protocol.plans import Hint, Read
+from shoal.runtime.endings import Ending, Program, Receipts
+from shoal.runtime.operator import Operator
+from shoal.runtime.sources import ReadCache, ReadShuffle, StageRef
+
+
+class Stage(StageRef):
+    """The cluster keeps its output for as long as anything in the driver refers to it."""
+
+    def __init__(self, operator: Operator, ending: Ending, last_step: str) -> None:
+        super().__init__(0)
+        self.program = Program(operator, ending)
+        self.name = _name(operator, last_step)
+        self.parents: list[Stage] = list(dict.fromkeys(_stages_read(operator)))
+        # The job and stage that ran in its place under an earlier driver.
+        self.origin: tuple[str, int] | None = None
+        self.fingerprint = ""
+
+    @property
+    def partitions(self) -> int:
+        return self.program.operator.partitions
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StageRef, (self.id,)
+
+    def needs(self) -> tuple[list[Read], list[Hint | None] | None]:
+        """What its tasks read from earlier stages, and where their stored input is."""
+        root = self.program.operator
+        whole = {op.stage.id for op in walk(root) if isinstance(op, ReadShuffle | Receipts)}
+        parts: dict[int, list[list[int]]] = {
+            op.stage.id: [[] for _ in range(self.partitions)]
+            for op in walk(root)
+            if isinstance(op, ReadCache)
+        }
+        hints: list[Hint | None] = [None] * self.partitions
+        for partition in range(self.partitions):
+            for leaf, part in _leaves(root, partition):
+                if isinstance(leaf, ReadCache):
+                    parts[leaf.stage.id][partition].append(part)
+                elif hint := leaf.hint(part):
+                    best = hints[partition]
+                    hints[partition] = best if best and best.size >= hint.size else hint
+        reads = [Read(stage) for stage in sorted(whole)] + [Read(*item) for item in parts.items()]
+        return reads, hints if any(hints) else None
+
+
+def walk(root: Operator) -> Iterator[Operator]:
+    """The operators of one stage, each once, the last one first."""
+    seen, stack = {root}, [root]
+    while stack:
+        operator = stack.pop()
+        yield operator
+        fresh = [parent for parent in dict.fromkeys(operator.parents) if parent not in seen]
+        seen.update(fresh)
+        stack.extend(fresh)
+
+
+def _leaves(root: Operator, partition: int) -> Iterator[tuple[Operator, int]]:
+    seen, stack = set(), [(root, partition)]
+    while stack:
+        entry = stack.pop()
+        if entry not in seen:
+            seen.add(entry)
+            if entry[0].parents:
+                stack.extend(entry[0].sources(entry[1]))
+            else:
+                yield entry
+
+
+def _stages_read(root: Operator) -> Iterator[Stage]:
+    for operator in walk(root):
+        if isinstance(operator, ReadShuffle | ReadCache | Receipts):
+            assert isinstance(operator.stage, Stage)
+            yield operator.stage
+
+
+def _name(operator: Operator, last_step: str) -> str:
+    names = [op.name for op in reversed(list(walk(operator))) if op.name]
+    if last_step and names[-1:] != [last_step]:
+        names.append(last_step)
+    return " → ".join(names if len(names) <= 7 else [*names[:3], "…", *names[-3:]])
+
+
+def unsent(last: Iterable[Stage]) -> list[Stage]:
+    """The stages, among these and their ancestors, that have no id yet, parents first."""
+    order: dict[Stage, None] = {}
+    stack = [(stage, False) for stage in reversed(list(last))]
+    while stack:
+        stage, expanded = stack.pop()
+        if expanded:
+            order[stage] = None
+        elif not stage.id and stage not in order:
+            stack.append((stage, True))
+            stack.extend((parent, False) for parent in stage.parents)
+    return list(order)

@@ -1,0 +1,46 @@
+"""Divide input files among tasks."""
+
+import math
+from dataclasses import dataclass
+
+from shoal.protocol.limits import KB, MB
+from shoal.storage.paths import InputFile
+
+_LEAST = 512 * KB
+_MOST = 128 * MB
+# Opening a file costs about as much as reading this many bytes.
+_OPENING = 4 * KB
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """The records of a file that begin from byte `start` up to `stop`."""
+
+    file: InputFile
+    start: int
+    stop: int
+
+
+def partition_count(size: int, parallelism: int, most: int = _MOST) -> int:
+    """Enough to keep every slot busy, in whole waves, with no partition tiny or huge."""
+    waves = math.ceil(size / (most * parallelism))
+    return max(1, min(waves * parallelism, math.ceil(size / _LEAST)))
+
+
+def divide(files: list[InputFile], partitions: int | None, parallelism: int) -> list[list[Piece]]:
+    """Cut the files, laid end to end, into equal shares: small files share a partition."""
+    total = sum(file.size + _OPENING for file in files)
+    count = partitions or partition_count(total, parallelism)
+    opening = _OPENING if len(files) > count else 0
+    share = max(1, math.ceil(sum(file.size + opening for file in files) / count))
+    shares: list[list[Piece]] = [[] for _ in range(count)]
+    offset = 0
+    for file in files:
+        start = 0
+        while start < file.size:
+            index = (offset + start) // share
+            stop = min(file.size, (index + 1) * share - offset)
+            shares[index].append(Piece(file, start, stop))
+            start = stop
+        offset += file.size + opening
+    return shares

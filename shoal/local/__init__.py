@@ -1,0 +1,1 @@
+"""A whole cluster on this machine, and how commands find a cluster."""

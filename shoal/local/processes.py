@@ -1,0 +1,67 @@
+"""One supervised process, which leads its own group and is started again when it dies."""
+
+import subprocess
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shoal.local.tether import Tether
+
+_STEADY_AFTER = 10.0
+_LONGEST_PAUSE = 5.0
+
+
+@dataclass
+class Supervised:
+    name: str
+    command: list[str]
+    environment: dict[str, str]
+    log: Path
+    descriptors: tuple[int, ...] = ()
+    _process: subprocess.Popen[bytes] = field(init=False)
+    _tether: Tether = field(init=False)
+    _started: float = 0.0
+    _pause: float = 0.0
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.poll()
+
+    def start(self) -> None:
+        with self.log.open("ab") as log:
+            self._process = subprocess.Popen(
+                self.command,
+                env=self.environment,
+                cwd=self.log.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=self.descriptors,
+                start_new_session=True,
+            )
+        self._tether = Tether(self._process.pid)
+        self._started = time.monotonic()
+
+    def revive(self) -> bool:
+        """Start it again if it has died, less eagerly each time that it dies young."""
+        if self.exit_code is None:
+            return False
+        self._tether.cut()
+        age = time.monotonic() - self._started
+        if age < self._pause:
+            return False
+        self._pause = 0 if age > _STEADY_AFTER else min(_LONGEST_PAUSE, 2 * self._pause + 0.25)
+        self.start()
+        return True
+
+    def stop(self) -> None:
+        """Every part is built to be killed, so there is no gentler way to get wrong."""
+        self._tether.cut()
+        self._process.wait()
+
+    def last_words(self) -> str:
+        return "\n".join(self.log.read_text(errors="replace").splitlines()[-15:])

@@ -1,0 +1,13 @@
+import logging
+import sys
+
+from shoal.errors import Error
+from shoal.local.node_config import NodeConfig
+from shoal.node.daemon import serve
+
+logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+logging.getLogger("shoal").setLevel(logging.INFO)
+try:
+    serve(NodeConfig.from_environment())
+except Error as error:
+    sys.exit(f"error: {error}")

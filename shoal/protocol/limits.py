@@ -1,0 +1,46 @@
+"""Every bound on size, count and time, by name. Times are in seconds and sizes in bytes."""
+
+KB = 1 << 10
+MB = 1 << 20
+GB = 1 << 30
+
+# Sizes
+INLINE_PAYLOAD = 32 * KB  # larger payloads travel by digest, not inside plans and reports
+PAYLOAD = 900 * MB  # one function, broadcast, parallelized partition or partition of a result
+REQUEST = 64 * MB
+SOURCE = 1 * MB
+MODULES = 32 * MB
+RESULT = 32 * MB
+LOG = 4 * MB  # for each attempt or driver
+ERROR_TEXT = 16 * KB
+PARTITIONS = 200_000
+
+RUNNER_ALLOWANCE = 384 * MB  # what Python and its libraries take, beyond a task's memory
+
+# Liveness
+HEARTBEAT_EVERY = 0.5
+PROBE_EVERY = 0.25
+NODE_SILENCE = 2.5
+RESEND_AFTER = 1.5  # a command that no heartbeat confirms is sent again
+LEADER_LEASE = 5.0
+TRANSFER_STALL = 10.0
+SERVER_PATIENCE = 120.0  # how long a client keeps trying a web server that is away
+CLIENT_PING_EVERY = 10.0
+BLOCK_CLIENT_SILENCE = 120.0  # `with connect()`
+NOTEBOOK_CLIENT_SILENCE = 3600.0  # `connect()` without `with`
+NO_NODE_PATIENCE = 300.0
+
+# Recovery
+NODE_LOSSES_PER_TASK = 6
+FETCH_FAILURES_PER_TASK = 12
+DRIVER_STARTS = 5
+COMMIT_RETRIES = 3  # even when the job asks for fewer
+BLAMES_BEFORE_QUARANTINE = 8
+OUTVOTES_BEFORE_QUARANTINE = 3
+
+# Scheduling
+DRIVERS_PER_SLOT = 4
+QUEUED_WORK = 0.05  # how much work a slot is sent ahead
+RETURN_AFTER = 0.25  # a node gives back work sent ahead that has not started by then
+TRANSFER_RATE = 100 * MB  # for each second; prices the wait for a node that has the data
+LOCALITY_WAIT = 3.0

@@ -1,0 +1,64 @@
+"""Job options, declared once for `connect()`, `shoal run` and REST."""
+
+import re
+import zoneinfo
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from shoal.errors import UsageError
+
+_SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE)
+
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+
+
+class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pool: Annotated[str, Meta(description="The share of the cluster to run in.")] = "default"
+    priority: Annotated[
+        int, Meta(ge=-1000, le=1000, description="Higher goes first within the pool.")
+    ] = 0
+    retries: Annotated[
+        int, Meta(ge=0, le=100, description="How often a failed task is tried again.")
+    ] = 3
+    timeout: Annotated[Seconds | None, Meta(description="Seconds that the job may run.")] = None
+    task_timeout: Annotated[Seconds | None, Meta(description="Seconds for one attempt.")] = None
+    cpus: Annotated[int, Meta(ge=1, le=4096, description="Slots for each task.")] = 1
+    memory: Annotated[
+        Annotated[int, Meta(gt=0, le=1 << 50)] | None,
+        Meta(description="Memory for each task, such as 2GB."),
+    ] = None
+    seed: Annotated[
+        Annotated[int, Meta(ge=0, le=(1 << 63) - 1)] | None,
+        Meta(description="Seeds `random` and `numpy.random`; fresh by default."),
+    ] = None
+    timezone: Annotated[str, Meta(description="The time zone of drivers and tasks.")] = "UTC"
+    speculate: Annotated[bool, Meta(description="Start a second copy of slow tasks.")] = False
+    verify: Annotated[bool, Meta(description="Run each task on two nodes and compare.")] = False
+
+
+def parse_size(text: str) -> int:
+    """Read a size such as `512MB` or `1.5g`. Units are powers of 1,024."""
+    match = _SIZE.fullmatch(text)
+    if match is None:
+        raise UsageError(f"{text!r} is not a size; write it like 512MB or 2GB")
+    return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
+
+
+def parse_options(given: Mapping[str, Any]) -> Options:
+    """Check options as a user gave them, or say which one is wrong."""
+    if unknown := sorted(set(given) - set(Options.__struct_fields__)):
+        known = ", ".join(Options.__struct_fields__)
+        raise UsageError(f"unknown job option {unknown[0]!r}; the options are {known}")
+    values = dict(given)
+    if isinstance(values.get("memory"), str):
+        values["memory"] = parse_size(values["memory"])
+    try:
+        options = msgspec.convert(values, Options, strict=False)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"bad job option: {error}") from None
+    if options.timezone != "UTC" and options.timezone not in zoneinfo.available_timezones():
+        raise UsageError(f"unknown timezone {options.timezone!r}; write it like Europe/Paris")
+    return options

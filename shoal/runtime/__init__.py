@@ -1,0 +1,1 @@
+"""What one attempt does: stream batches through fused operators, into a shuffle or a result."""

@@ -1,0 +1,47 @@
+"""What operators can reach while an attempt runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from shoal.client.job import JobClient
+from shoal.protocol.messages import Location, Metrics
+from shoal.runtime.batches import Batch
+from shoal.runtime.fetch import Fetcher
+from shoal.runtime.memory import Memory
+from shoal.runtime.scope import Scopes
+
+
+@dataclass
+class Attempt:
+    id: str
+    partition: int
+    number: int
+    cpus: int
+    client: JobClient
+    fetcher: Fetcher
+    memory: Memory
+    scopes: Scopes
+    # Its own output file. Temporary files go beside it.
+    output: Path
+    # All the outputs of the stages that it reads whole; single ones of the others.
+    inputs: dict[int, list[Location]]
+    parts: dict[int, dict[int, Location]]
+    metrics: Metrics = field(default_factory=Metrics)
+    # Broadcast values, unpickled once for this attempt so that no other sees changes to them.
+    broadcasts: dict[str, Any] = field(default_factory=dict)
+
+    def read(self, sources: list[Location], segment: int) -> Iterator[Batch]:
+        return self.counting(self.fetcher.read(sources, segment, self.metrics))
+
+    def counting(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self.metrics.records_in += len(batch)
+            yield batch
+
+
+# The attempt that this process is running. Threads that user code starts share it.
+current: Attempt | None = None

@@ -1,0 +1,134 @@
+"""What a stage does with its batches: write a shuffle, return them, or stage an output."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from shoal.client.job import JobClient
+from shoal.protocol import limits
+from shoal.protocol.plans import Payload
+from shoal.runtime import frames, pickling
+from shoal.runtime.attempt import Attempt
+from shoal.runtime.batches import Batch, rows
+from shoal.runtime.operator import Operator
+from shoal.runtime.output_files import OutputWriter
+from shoal.runtime.partitioners import Partitioner
+from shoal.runtime.sources import StageRef
+from shoal.storage.commit import Sink
+
+_PAYLOAD_SIZE = 16 * limits.MB
+
+
+@dataclass(frozen=True)
+class Ended:
+    checksum: str = ""
+    value: Any = None
+
+
+class Ending(Protocol):
+    # Whether the task's output is its value, rather than a file on its node.
+    durable: ClassVar[bool]
+
+    def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended: ...
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that a stage's tasks run."""
+
+    operator: Operator
+    ending: Ending
+
+
+@dataclass(frozen=True)
+class WriteShuffle:
+    partitioner: Partitioner
+    durable: ClassVar[bool] = False
+
+    def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
+        attempt.output.parent.mkdir(parents=True, exist_ok=True)
+        with attempt.output.open("wb") as file:
+            writer = OutputWriter(file, self.partitioner.partitions)
+            for segment, batch in self.partitioner.split(attempt, batches):
+                writer.add(segment, frames.encode(batch))
+            attempt.metrics.bytes_out = writer.size
+            return Ended(checksum=writer.finish())
+
+
+class Collect:
+    """The value is a list of payloads that hold the partition's frames."""
+
+    durable: ClassVar[bool] = True
+
+    def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
+        payloads = store_frames(attempt.client, map(frames.encode, batches))
+        attempt.metrics.bytes_out = sum(payload.size for payload in payloads)
+        return Ended(value=payloads)
+
+
+def store_frames(
+    client: JobClient, encoded: Iterable[bytes], *, inline: bool = True
+) -> list[Payload]:
+    payloads, pending = [], bytearray()
+    for frame in encoded:
+        pending += frame
+        if len(pending) >= _PAYLOAD_SIZE:
+            payloads.append(client.store(bytes(pending)))
+            pending.clear()
+    if pending:
+        payloads.append(client.store(bytes(pending), inline=inline))
+    return payloads
+
+
+@dataclass
+class Writing:
+    """One write to one sink. The driver names it only when it really runs the action."""
+
+    sink: Sink
+    # Whether the sink takes every batch as a list of records.
+    wants_rows: bool = True
+    commit_id: str = ""
+
+
+@dataclass(frozen=True)
+class StageOutput:
+    writing: Writing
+    durable: ClassVar[bool] = True
+
+    def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
+        writing = self.writing
+        given = map(rows, batches) if writing.wants_rows else batches
+        receipt = writing.sink.stage(writing.commit_id, attempt.partition, attempt.number, given)
+        return Ended(value=receipt)
+
+
+class Receipts(Operator):
+    """One partition, whose records are the values that a durable stage's tasks reported."""
+
+    def __init__(self, stage: StageRef) -> None:
+        super().__init__("commit", (), 1)
+        self.stage = stage
+
+    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
+        values = [source.value for source in attempt.inputs[self.stage.id]]
+        yield [value and pickling.loads(attempt.client.load(value)) for value in values]
+
+
+@dataclass(frozen=True)
+class CommitOutput:
+    writing: Writing
+    durable: ClassVar[bool] = True
+
+    def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
+        self.writing.sink.commit(self.writing.commit_id, attempt.number, rows(next(batches)))
+        return Ended()
+
+
+@dataclass(frozen=True)
+class AbortOutput:
+    writing: Writing
+    durable: ClassVar[bool] = True
+
+    def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
+        self.writing.sink.abort(self.writing.commit_id)
+        return Ended()

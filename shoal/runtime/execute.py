@@ -1,0 +1,58 @@
+"""Run one attempt to its outcome."""
+
+import functools
+import pickle
+import time
+from collections.abc import Iterator
+
+import xxhash
+
+from shoal.client.job import JobClient
+from shoal.protocol.messages import Outcome
+from shoal.protocol.plans import Payload
+from shoal.runtime import attempt as running
+from shoal.runtime import failures, pickling
+from shoal.runtime.attempt import Attempt
+from shoal.runtime.batches import Batch, rows
+from shoal.runtime.digest import Digester
+from shoal.runtime.endings import Program
+from shoal.runtime.shared import Counter
+
+
+def execute(attempt: Attempt, program: Payload) -> Outcome:
+    outcome = Outcome(attempt.id, metrics=attempt.metrics)
+    started = time.perf_counter()
+    running.current = attempt
+    try:
+        _run(attempt, _load(attempt.client, program), outcome)
+        outcome.tallies = attempt.scopes.close(even_empty=Counter.in_use)
+    except BaseException as error:
+        outcome.failure = failures.describe(error)
+        attempt.output.unlink(missing_ok=True)
+    running.current = None
+    outcome.seconds = time.perf_counter() - started
+    return outcome
+
+
+def _run(attempt: Attempt, program: Program, outcome: Outcome) -> None:
+    values = xxhash.xxh3_64() if attempt.client.briefing.options.verify else None
+
+    def batches() -> Iterator[Batch]:
+        for batch in program.operator.batches(attempt, attempt.partition):
+            attempt.metrics.records_out += len(batch)
+            if values is not None:
+                digester = Digester()
+                for record in rows(batch):
+                    values.update(digester.of(record).encode())
+            yield batch
+
+    ended = program.ending.run(attempt, batches())
+    outcome.checksum = ended.checksum if values is None else values.hexdigest()
+    if ended.value is not None:
+        outcome.value = attempt.client.store(pickling.dumps(ended.value))
+
+
+@functools.lru_cache(maxsize=8)
+def _load(client: JobClient, payload: Payload) -> Program:
+    program: Program = pickle.loads(client.load(payload))
+    return program

@@ -1,0 +1,98 @@
+"""Turn an exception into a failure that shows the user's own code and the record."""
+
+import os
+import reprlib
+import traceback
+from collections.abc import Iterator
+from operator import length_hint
+from typing import Any
+
+import shoal
+from shoal.errors import Error, InputError, OutputError
+from shoal.protocol import limits
+from shoal.protocol.messages import Failure, FailureKind, Location
+
+_OWN = os.path.dirname(shoal.__file__) + os.sep
+_EXAMPLES = _OWN + "examples"
+_CULPRIT = "_shoal_culprit"
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 300
+_brief.maxlist = _brief.maxtuple = _brief.maxdict = 20
+
+
+class FetchError(BaseException):
+    """An input could not be read. Not an `Exception`, so that user code does not swallow it."""
+
+    def __init__(self, source: Location, reason: str, *, unreachable: bool = False) -> None:
+        super().__init__(f"cannot read the output of {source.attempt} on {source.node}: {reason}")
+        self.source, self.unreachable = source, unreachable
+
+
+class Culprit:
+    """Iterates over a batch and, if the block raises, notes the record that it had reached.
+
+    A list iterator knows how much is left, so jobs that succeed pay nothing for each record.
+    """
+
+    __slots__ = ("batch", "each", "function")
+
+    def __init__(self, batch: list[Any], function: str) -> None:
+        self.batch, self.function = batch, function
+
+    def __enter__(self) -> Iterator[Any]:
+        self.each = iter(self.batch)
+        return self.each
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, Exception) and self.batch:
+            index = len(self.batch) - length_hint(self.each) - 1
+            vars(error).setdefault(_CULPRIT, (self.function, _brief.repr(self.batch[index])))
+
+
+def describe(error: BaseException) -> Failure:
+    if isinstance(error, FetchError):
+        return Failure(
+            "fetch",
+            str(error),
+            source=error.source.attempt,
+            source_node=error.source.node,
+            unreachable=error.unreachable,
+        )
+    if isinstance(error, InputError | OutputError):
+        return Failure("input" if isinstance(error, InputError) else "output", clip(str(error)))
+    # Generators turn StopIteration into RuntimeError, which says nothing of the user's code.
+    if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration):
+        vars(error.__cause__).update(vars(error))
+        error = error.__cause__
+    function, record = vars(error).get(_CULPRIT, ("the task", ""))
+    summary = "".join(traceback.format_exception_only(error)).strip()
+    kind: FailureKind = "memory" if isinstance(error, MemoryError) else "error"
+    return Failure(kind, clip(f"{function} raised {summary}"), users_traceback(error), record)
+
+
+def describe_driver_error(error: BaseException) -> str:
+    """Shoal's own errors explain themselves; anything else needs its traceback."""
+    return clip(str(error)) if isinstance(error, Error) else users_traceback(error).rstrip()
+
+
+def users_traceback(error: BaseException) -> str:
+    """The traceback without Shoal's own frames."""
+    shown = traceback.TracebackException.from_exception(error)
+    pending = [shown]
+    while pending:
+        link = pending.pop()
+        link.stack[:] = [frame for frame in link.stack if not _is_own(frame.filename)]
+        pending.extend(cause for cause in (link.__cause__, link.__context__) if cause)
+    return clip("".join(shown.format()))
+
+
+def _is_own(filename: str) -> bool:
+    return filename.startswith(_OWN) and not filename.startswith(_EXAMPLES)
+
+
+def clip(text: str) -> str:
+    """Text that fits in a message and in the database."""
+    text = text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+    half = limits.ERROR_TEXT // 2
+    return text if len(text) <= 2 * half else f"{text[:half]}\n…\n{text[-half:]}"

@@ -1,0 +1,88 @@
+"""How a shuffle divides batches among the tasks that read it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.runtime import keys, ordering
+from shoal.runtime.attempt import Attempt
+from shoal.runtime.batches import BATCH, Batch, Pairs, pairs
+from shoal.runtime.capture import Captured
+from shoal.runtime.memory import size_of
+
+# Records are gathered until each reader's frame would hold about this many.
+_FRAME_RECORDS = BATCH // 2
+
+
+class Partitioner(Protocol):
+    @property
+    def partitions(self) -> int: ...
+
+    def split(self, attempt: Attempt, batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
+        """Each batch to write, of any shape, with the partition that is to read it."""
+
+
+class Whole:
+    """Everything to one reader, as it is: a cache, or a shuffle into one partition."""
+
+    partitions = 1
+
+    def split(self, attempt: Attempt, batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
+        return ((0, batch) for batch in batches)
+
+
+@dataclass(frozen=True)
+class ByHash:
+    partitions: int
+
+    def split(self, attempt: Attempt, batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
+        for batch in _gathered(attempt, batches, self.partitions):
+            yield from scatter(batch, keys.partitions_of(batch.keys, self.partitions))
+
+
+@dataclass(frozen=True)
+class ByRange:
+    partitions: int
+    bounds: Captured
+    ascending: bool
+
+    def split(self, attempt: Attempt, batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
+        bounds = self.bounds.load()
+        for batch in _gathered(attempt, batches, self.partitions):
+            yield from scatter(batch, ordering.ranges_of(batch.keys, bounds, self.ascending))
+
+
+def _gathered(attempt: Attempt, batches: Iterator[Batch], partitions: int) -> Iterator[Pairs]:
+    buffer = attempt.memory.buffer()
+    gathered = Pairs([], [])
+    for batch in map(pairs, batches):
+        gathered.keys += batch.keys
+        gathered.values += batch.values
+        fits = buffer.resize(buffer.size + size_of(batch))
+        if len(gathered) >= _FRAME_RECORDS * partitions or not fits:
+            yield gathered
+            gathered = Pairs([], [])
+            buffer.resize(0)
+    if gathered:
+        yield gathered
+    buffer.resize(0)
+
+
+def scatter(batch: Pairs, targets: NDArray[np.uint32]) -> Iterator[tuple[int, Pairs]]:
+    """Divide pairs by target partition, keeping their order."""
+    counts = np.bincount(targets)
+    # NumPy's stable sort is a radix sort for 16-bit numbers.
+    order = np.argsort(targets.astype(np.uint16) if len(counts) < 1 << 16 else targets, stable=True)
+    keys, values = _reordered(batch.keys, order), _reordered(batch.values, order)
+    start = 0
+    for partition in np.flatnonzero(counts).tolist():
+        stop = start + int(counts[partition])
+        yield partition, Pairs(keys[start:stop].tolist(), values[start:stop].tolist())
+        start = stop
+
+
+def _reordered(column: list[Any], order: NDArray[np.intp]) -> NDArray[np.object_]:
+    return np.fromiter(column, object, len(column))[order]

@@ -1,0 +1,61 @@
+"""Records to bytes and back."""
+
+import io
+import pickle
+import struct
+from types import FunctionType
+from typing import Any
+
+import cloudpickle
+
+from shoal.runtime import classes
+
+SCALARS = frozenset({str, int, float, bytes, bool, type(None)})
+
+_LENGTH = struct.Struct("<I")
+_NO_CLASSES = _LENGTH.pack(0)
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, in_driver: bool) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self.in_driver = in_driver
+        self.definitions: dict[str, bytes] = {}
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, type) and classes.is_dynamic(obj):
+            if self.in_driver:
+                classes.name_stably(obj)
+            class_id, self.definitions[class_id] = classes.describe(obj)
+            return classes.lookup, (class_id,)
+        if type(obj) is FunctionType and obj.__module__ in classes.MAIN_MODULES:
+            return pickle.loads, (cloudpickle.dumps(obj),)
+        return NotImplemented
+
+
+def dumps(value: Any, *, flat: bool = False, in_driver: bool = False) -> bytes:
+    """`flat` promises lists of scalars alone, which are twice as quick without pickle's memo."""
+    file = io.BytesIO()
+    file.write(_NO_CLASSES)
+    pickler = _Pickler(file, in_driver)
+    pickler.fast = flat
+    try:
+        pickler.dump(value)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        # Lambdas, dictionary views and the like: rare in records, and slower.
+        return _NO_CLASSES + bytes(cloudpickle.dumps(value))
+    if not pickler.definitions:
+        return file.getvalue()
+    table = pickle.dumps(pickler.definitions)
+    return b"".join((_LENGTH.pack(len(table)), table, file.getbuffer()[_LENGTH.size :]))
+
+
+def contents(data: bytes | memoryview) -> memoryview:
+    """The records alone: the bytes of their classes' definitions vary between processes."""
+    return memoryview(data)[_LENGTH.size + _LENGTH.unpack_from(data)[0] :]
+
+
+def loads(data: bytes | memoryview) -> Any:
+    if length := _LENGTH.unpack_from(data)[0]:
+        classes.define(pickle.loads(data[_LENGTH.size : _LENGTH.size + length]))
+    return pickle.loads(contents(data))

@@ -1,0 +1,84 @@
+"""The operators that a stage starts from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from shoal.formats.files import Reader
+from shoal.formats.splits import Piece
+from shoal.protocol.plans import Payload
+from shoal.runtime import frames
+from shoal.runtime.attempt import Attempt
+from shoal.runtime.batches import Batch, batched
+from shoal.runtime.operator import Operator
+
+
+@dataclass(eq=False)
+class StageRef:
+    """An earlier stage, as a task knows it."""
+
+    id: int
+
+
+class Range(Operator):
+    def __init__(self, numbers: range, partitions: int) -> None:
+        super().__init__("range", (), partitions, size=8 * len(numbers))
+        self.numbers = numbers
+
+    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
+        share = self.numbers[share_of(len(self.numbers), self.partitions, partition)]
+        return attempt.counting(batched(share))
+
+
+def share_of(length: int, partitions: int, partition: int) -> slice:
+    return slice(length * partition // partitions, length * (partition + 1) // partitions)
+
+
+class Stored(Operator):
+    """Partitions kept as durable payloads of frames: parallelized items, or a checkpoint."""
+
+    def __init__(
+        self, name: str, payloads: list[list[Payload]], fingerprint: str, *, hashed: bool = False
+    ) -> None:
+        size = sum(payload.size for partition in payloads for payload in partition)
+        super().__init__(name, (), len(payloads), size=size, hashed=hashed)
+        self.payloads = payloads
+        self.fingerprint = fingerprint
+
+    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
+        for payload in self.payloads[partition]:
+            yield from attempt.counting(frames.decode_all(attempt.client.load(payload)))
+
+
+class ReadFiles(Operator):
+    def __init__(self, name: str, reader: Reader, shares: list[list[Piece]]) -> None:
+        size = sum(piece.stop - piece.start for share in shares for piece in share)
+        super().__init__(name, (), len(shares), size=size)
+        self.reader = reader
+        self.shares = shares
+
+    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
+        for piece in self.shares[partition]:
+            yield from attempt.counting(self.reader.read(piece))
+            attempt.metrics.bytes_local += piece.stop - piece.start
+
+
+class ReadShuffle(Operator):
+    """Its own segment of every output of a stage."""
+
+    def __init__(self, stage: StageRef, partitions: int, size: int, *, hashed: bool) -> None:
+        super().__init__("", (), partitions, size=size, hashed=hashed)
+        self.stage = stage
+
+    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
+        return attempt.read(attempt.inputs[self.stage.id], partition)
+
+
+class ReadCache(Operator):
+    """The whole of one output of a stage."""
+
+    def __init__(self, stage: StageRef, like: Operator) -> None:
+        super().__init__("cached", (), like.partitions, size=like.size, hashed=like.hashed)
+        self.stage = stage
+
+    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
+        return attempt.read([attempt.parts[self.stage.id][partition]], 0)

@@ -1,0 +1,31 @@
+"""Whose turn it is: the pool furthest below its share, then priority, then the smallest user."""
+
+from shoal.protocol.requests import SetPool
+from shoal.scheduler.state import SLOT, Job, State
+
+
+def pool_of(state: State, job: Job) -> SetPool:
+    name = job.record.options.pool
+    return state.pools.get(name) or SetPool(name)
+
+
+def at_limit(state: State, job: Job) -> bool:
+    pool = pool_of(state, job)
+    if pool.limit is None:
+        return False
+    # A task wider than the whole limit may still run, alone.
+    load = state.pool_load[pool.name]
+    return pool.limit == 0 or (
+        load > 0 and load + job.record.options.cpus * SLOT > pool.limit * SLOT
+    )
+
+
+def in_turn(state: State, jobs: list[Job]) -> list[Job]:
+    def rank(job: Job) -> tuple[float, int, int, int]:
+        pool = pool_of(state, job)
+        share = state.pool_load[pool.name] / pool.weight
+        # Among equals the job served longest ago goes first, so that one slot is shared too.
+        return share, -job.record.options.priority, job.load, job.turn
+
+    eligible = [job for job in jobs if job.ready and not at_limit(state, job)]
+    return sorted(eligible, key=rank) if len(eligible) > 1 else eligible

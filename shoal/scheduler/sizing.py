@@ -1,0 +1,30 @@
+"""How much of a node an attempt takes."""
+
+import math
+
+from shoal.protocol import limits
+from shoal.protocol.options import Options
+from shoal.scheduler.state import SLOT, Node, Stage
+
+
+def slot_memory(node: Node) -> int:
+    return max(1, node.record.memory // node.record.slots)
+
+
+def slots_needed(node: Node, options: Options) -> int:
+    """Each slot brings an equal share of the node's memory, so memory is asked for in slots."""
+    return max(options.cpus, math.ceil((options.memory or 0) / slot_memory(node)))
+
+
+def slots_for(node: Node, stage: Stage, partition: int) -> int:
+    """More after running out of memory, up to the whole node."""
+    task = stage.tasks.get(partition)
+    raised = math.ceil(task.memory / slot_memory(node)) if task else 0
+    return max(slots_needed(node, stage.job.record.options), min(raised, node.record.slots))
+
+
+def weight_of(stage: Stage, slots: int) -> int:
+    """Tasks known to be short weigh less than a slot, so several are sent at once."""
+    if stage.pace is None or slots > 1:
+        return slots * SLOT
+    return max(1, min(SLOT, math.ceil(SLOT * stage.pace / limits.QUEUED_WORK)))

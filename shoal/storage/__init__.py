@@ -1,0 +1,1 @@
+"""Where data is kept: paths, input listings and the commit of outputs."""

@@ -1,0 +1,128 @@
+"""An output folder on a shared file system, which appears whole or not at all."""
+
+import ctypes
+import errno
+import glob
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from shoal.errors import OutputError
+
+SUCCESS = "_SUCCESS"
+
+
+@dataclass(frozen=True)
+class LocalFolder:
+    """Parts are staged in a hidden folder beside the target, so that one rename publishes them.
+
+    Only `prepare` makes that folder, and each commit attempt first renames it to a name of its
+    own. So a task or an earlier commit that wakes up late finds nothing to write to.
+    """
+
+    target: str
+    overwrite: bool
+
+    def check(self) -> None:
+        if os.path.lexists(self.target) and not self.overwrite:
+            raise OutputError(
+                f"the output {self.target} already exists; pass overwrite=True to replace it"
+            )
+
+    def prepare(self, commit_id: str) -> None:
+        self.check()
+        try:
+            self._staging(commit_id).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OutputError(f"cannot write {self.target}: {error.strerror}") from None
+
+    @contextmanager
+    def create(self, commit_id: str, name: str) -> Iterator[BinaryIO]:
+        """A staged file, which is on disk for good once the block ends."""
+        try:
+            file = (self._staging(commit_id) / name).open("wb")
+        except FileNotFoundError:
+            raise OutputError(
+                f"this node cannot see the folder of {self.target}; "
+                "write to storage that all the nodes share"
+            ) from None
+        with file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+
+    def commit(self, commit_id: str, attempt: int, files: dict[str, str]) -> None:
+        """Publish the staged files, each under the name that `files` gives it."""
+        staging = self._staging(commit_id, attempt)
+        for earlier in range(attempt):
+            with suppress(FileNotFoundError):
+                self._staging(commit_id, earlier).rename(staging)
+        if not _is_commit(Path(self.target), commit_id):
+            ready = staging / "ready"
+            if not _is_commit(ready, commit_id):
+                _gather(staging, ready, files, commit_id)
+            self._publish(ready, staging / "replaced")
+        _sync(staging.parent)
+        shutil.rmtree(staging, ignore_errors=True)
+
+    def abort(self, commit_id: str) -> None:
+        base = self._staging(commit_id)
+        with suppress(FileNotFoundError):
+            base.rename(base.with_suffix(".aborted"))
+        for staging in base.parent.glob(f"{glob.escape(base.stem)}.*"):
+            if (staging / "replaced").exists() and not os.path.lexists(self.target):
+                (staging / "replaced").rename(self.target)
+            shutil.rmtree(staging)
+
+    def _publish(self, ready: Path, aside: Path) -> None:
+        self.check()
+        if self.overwrite and os.path.lexists(self.target):
+            if _exchange(ready, Path(self.target)):
+                return
+            os.rename(self.target, aside)
+        # This cannot replace a file, or a folder with anything in it, that has just appeared.
+        ready.rename(self.target)
+
+    def _staging(self, commit_id: str, attempt: int = 0) -> Path:
+        return Path(self.target).with_name(f".shoal-{commit_id}.{attempt}")
+
+
+def _is_commit(folder: Path, commit_id: str) -> bool:
+    marker = folder / SUCCESS
+    return marker.is_file() and marker.read_bytes() == commit_id.encode()
+
+
+def _gather(staging: Path, ready: Path, files: dict[str, str], commit_id: str) -> None:
+    ready.mkdir(exist_ok=True)
+    for staged, name in files.items():
+        if not (ready / name).exists():
+            (staging / staged).rename(ready / name)
+    (ready / SUCCESS).write_bytes(commit_id.encode())
+    _sync(ready / SUCCESS)
+    _sync(ready)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two paths atomically. False where the file system cannot, as on NFS."""
+    libc, swap, here = ctypes.CDLL(None, use_errno=True), 2, -100
+    if sys.platform == "darwin":
+        failed = libc.renamex_np(bytes(one), bytes(other), swap)
+    else:
+        failed = libc.renameat2(here, bytes(one), here, bytes(other), swap)
+    code = ctypes.get_errno()
+    if failed and code not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+        raise OSError(code, os.strerror(code), str(other))
+    return not failed

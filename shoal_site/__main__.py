@@ -1,0 +1,35 @@
+"""`python -m shoal_site serve`: the web process."""
+
+import argparse
+import os
+import socket
+
+import django
+import uvicorn
+
+parser = argparse.ArgumentParser()
+parser.add_argument("command", choices=["serve"])
+parser.add_argument("--host", default="127.0.0.1")
+parser.add_argument("--port", type=int, default=8800)
+parser.add_argument("--fd", type=int, help="a socket that is listening already")
+parser.add_argument("--prepare", action="store_true", help="first set up a local cluster")
+arguments = parser.parse_args()
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "shoal_site.settings")
+django.setup()
+if arguments.prepare:
+    from shoal_site.prepare import prepare_local_cluster
+
+    prepare_local_cluster()
+
+config = uvicorn.Config(
+    "shoal_site.asgi:application",
+    host=arguments.host,
+    port=arguments.port,
+    lifespan="off",
+    log_config=None,
+    access_log=False,
+    timeout_keep_alive=75,
+    timeout_graceful_shutdown=2,
+)
+uvicorn.Server(config).run(None if arguments.fd is None else [socket.socket(fileno=arguments.fd)])

@@ -1,0 +1,31 @@
+"""Internal calls bypass Django's request cycle, which would cost more than a small task does."""
+
+from django.core.asgi import get_asgi_application
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+from starlette.routing import Mount, Route
+from starlette.types import Receive, Scope, Send
+
+_django = get_asgi_application()
+
+# These import models, which Django must have set up first.
+from cluster import internal as cluster_internal  # noqa: E402
+from jobs import internal as jobs_internal  # noqa: E402
+
+
+async def _healthz(request: Request) -> PlainTextResponse:
+    return PlainTextResponse("ok")
+
+
+_direct = Starlette(
+    routes=[
+        Route("/healthz", _healthz),
+        Mount("/internal", routes=[*cluster_internal.routes, *jobs_internal.routes]),
+    ]
+)
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    direct = scope["path"].startswith(("/internal/", "/healthz"))
+    await (_direct if direct else _django)(scope, receive, send)  # type: ignore[arg-type]

@@ -1,0 +1,120 @@
+"""Set by DATABASE_URL, REDIS_URL and SHOAL_* variables. The defaults suit one machine."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import environ
+
+from shoal.local.home import Home, read_json
+from shoal.protocol import limits
+
+env = environ.Env()
+_home = Home.current()
+# In a wheel, templates and static files are inside this package; in a checkout, beside it.
+_here = Path(__file__).parent
+_assets = _here if (_here / "templates").is_dir() else _here.parent
+
+# Django refuses to sign anything while this is empty.
+SECRET_KEY = env.str("SHOAL_SECRET_KEY", "") or (read_json(_home.path / "secrets.json") or {}).get(
+    "secret_key", ""
+)
+PUBLIC_URL = env.str("SHOAL_PUBLIC_URL", "http://127.0.0.1:8800").rstrip("/")
+REDIS_URL = env.str("REDIS_URL", "redis://127.0.0.1:6379/0")
+DEMO = env.bool("SHOAL_DEMO", False)
+DEBUG = False
+ALLOWED_HOSTS = [
+    urlsplit(PUBLIC_URL).hostname,
+    "127.0.0.1",
+    "localhost",
+    *env.list("SHOAL_ALLOWED_HOSTS", default=[]),
+]
+
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db()}
+else:
+    DATABASES = {
+        "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": _home.path / "shoal.sqlite3"}
+    }
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["OPTIONS"] = {
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+    }
+else:
+    # A process that freezes inside a transaction must not keep its locks from its successor.
+    _frozen = f"-c idle_in_transaction_session_timeout={int(limits.LEADER_LEASE * 1000)}"
+    DATABASES["default"].setdefault("OPTIONS", {}).update(options=_frozen, connect_timeout=5)
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "accounts",
+    "cluster",
+    "jobs",
+    "dashboard",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "shoal_site.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_USE_MANIFEST = False
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = [
+    "django.contrib.auth.backends.ModelBackend",
+    "sesame.backends.ModelBackend",
+]
+LOGIN_URL = "/sign-in/"
+LOGIN_REDIRECT_URL = "/"
+SESAME_ONE_TIME = True
+SESAME_MAX_AGE = 24 * 60 * 60
+
+CHANNEL_LAYERS = {
+    "default": {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        # redis-py's default time-out would break the subscriber's long reads.
+        "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": None}]},
+    }
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"coordinator": {"level": "INFO"}, "django.request": {"level": "ERROR"}},
+}

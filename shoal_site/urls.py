@@ -1,0 +1,12 @@
+from django.contrib import admin
+from django.urls import include, path
+from sesame.views import LoginView
+
+from shoal_site.api import api
+
+urlpatterns = [
+    path("api/v1/", api.urls),
+    path("admin/", admin.site.urls),
+    path("sign-in/link/", LoginView.as_view(), name="sign-in-link"),
+    path("", include("dashboard.urls")),
+]
