@@ -1,0 +1,50 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.clusters import Cluster
+from tests.support.waiting import Gate
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """Two nodes with one slot each, shared by all the tests that do it no harm."""
+    shared = Cluster(tmp_path_factory.mktemp("home"), "--nodes", 2, "--slots", 1)
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture
+def sc(cluster, request):
+    with cluster.connect(name=request.node.name) as context:
+        yield context
+
+
+@pytest.fixture
+def start_cluster(tmp_path):
+    """Starts a cluster of the test's own: `start_cluster("--nodes", 3, DATABASE_URL=…)`."""
+    started = []
+
+    def start(*flags, home=tmp_path / "home", **environment):
+        started.append(Cluster(home, *flags, **environment))
+        return started[-1]
+
+    yield start
+    for own in started:
+        own.stop()
+
+
+@pytest.fixture
+def gate(tmp_path):
+    held = Gate(tmp_path / "gate")
+    yield held
+    held.open()
