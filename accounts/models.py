@@ -1,9 +1,33 @@
+from typing import Any
+
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 
 
+class Role(models.TextChoices):
+    """Each may do all that the one before it may."""
+
+    VIEWER = "viewer"
+    SUBMITTER = "submitter"
+    ADMIN = "admin"
+
+
 class User(AbstractUser):
-    pass
+    role = models.CharField(max_length=16, choices=Role.choices, default=Role.VIEWER)
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """The role decides Django's own flags. A new superuser is an admin."""
+        if self._state.adding and self.is_superuser:
+            self.role = Role.ADMIN
+        self.is_staff = self.is_superuser = self.role == Role.ADMIN
+        super().save(*args, **kwargs)
+
+    def has_role(self, role: Role) -> bool:
+        return Role.values.index(self.role) >= Role.values.index(role)
+
+    @property
+    def can_submit(self) -> bool:
+        return self.has_role(Role.SUBMITTER)
 
 
 class Token(models.Model):

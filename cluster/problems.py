@@ -6,6 +6,7 @@ from http import HTTPStatus
 from django.db import InterfaceError, OperationalError
 from django.http import Http404
 
+from accounts.access import ForbiddenError, SignInError
 from shoal.errors import Error, JobError, ReplacedError
 
 CONTENT_TYPE = "application/problem+json"
@@ -23,6 +24,10 @@ def status_and_detail(error: Exception) -> tuple[int, str]:
     match error:
         case RefusalError():
             return error.status, str(error)
+        case SignInError():
+            return 401, str(error)
+        case ForbiddenError():
+            return 403, str(error)
         case Http404():
             return 404, str(error)
         case ReplacedError():

@@ -1,3 +1,12 @@
-from django.urls import URLPattern
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import path
+from django.views.generic import TemplateView
 
-urlpatterns: list[URLPattern] = []
+from accounts.access import needs
+from accounts.models import Role
+
+urlpatterns = [
+    path("", TemplateView.as_view(template_name="base.html"), name="jobs"),
+    path("sign-in/", LoginView.as_view(template_name="dashboard/sign_in.html"), name="sign-in"),
+    path("sign-out/", needs(Role.VIEWER)(LogoutView.as_view()), name="sign-out"),
+]

@@ -9,10 +9,10 @@ from cluster import changes
 from cluster.endpoints import bearer, body, in_database, raw_body, route, signed_subject
 from cluster.internal import require_node
 from cluster.problems import RefusalError
-from jobs import driving, journal, submission
+from jobs import driving, journal, series, submission
 from jobs.models import Job
 from shoal.protocol import limits
-from shoal.protocol.calls import ActionStatus, Briefing, End, History, LogChunk, Memo, Open
+from shoal.protocol.calls import ActionStatus, Briefing, End, History, LogChunk, Memo, Open, Point
 from shoal.protocol.records import ENDINGS
 from shoal.protocol.requests import DriverRequest
 
@@ -67,6 +67,10 @@ async def remember(request: Request) -> None:
     await in_database(driving.remember, own_job(request), await body(request, Memo))
 
 
+async def plot(request: Request) -> None:
+    await in_database(series.record, own_job(request), await body(request, Point))
+
+
 async def end(request: Request) -> None:
     job_id, ending = own_job(request), await body(request, End)
     await in_database(driving.end, job_id, ending)
@@ -103,6 +107,7 @@ routes = [
     route("GET", "/jobs/{job}/counters/{position:int}", counters),
     route("GET", "/jobs/{job}/history", history),
     route("POST", "/jobs/{job}/memos", remember),
+    route("POST", "/jobs/{job}/points", plot),
     route("POST", "/jobs/{job}/end", end),
     route("PUT", "/jobs/{job}/payloads/{digest}", put_payload),
     route("GET", "/jobs/{job}/payloads/{digest}", get_payload),

@@ -254,6 +254,20 @@ class Memo(models.Model):
         return self.key
 
 
+class Point(models.Model):
+    """One round's values of a job's named series."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="points", db_index=False)
+    round = models.IntegerField()
+    values = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("job", "round"), name="one_point"),)
+
+    def __str__(self) -> str:
+        return f"{self.job_id}, round {self.round}"
+
+
 class LogChunk(models.Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="log_chunks")
     # An attempt's id, or `driver.` and the driver's incarnation.

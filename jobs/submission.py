@@ -9,7 +9,8 @@ from django.db import IntegrityError, transaction
 from django.http import Http404
 from django.utils import timezone
 
-from accounts.models import User
+from accounts.access import require
+from accounts.models import Role, User
 from cluster import nodes, pools, requests
 from cluster.problems import RefusalError
 from jobs import definitions
@@ -61,6 +62,7 @@ def open_for_client(owner: User, opening: Open) -> Job:
 
 
 def _create(job: Job, owner: User, options: Options, key: str | None) -> Job:
+    require(owner, Role.SUBMITTER)
     pools.check_exists(options.pool)
     job.owner, job.idempotency_key, job.options = owner, key, msgspec.to_builtins(options)
     job.seed = secrets.randbits(48) if options.seed is None else options.seed

@@ -5,14 +5,15 @@ from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from accounts.authentication import BearerAuth
+from accounts.access import SignInError
+from accounts.authentication import signed_in
 from cluster import api as cluster_api
 from cluster.problems import CONTENT_TYPE, document, status_and_detail
 from jobs import api as jobs_api
 from jobs import definitions_api
 from shoal.errors import Error
 
-api = NinjaAPI(title="Shoal", version="1", auth=BearerAuth(), docs_url=None)
+api = NinjaAPI(title="Shoal", version="1", auth=signed_in(), docs_url=None)
 api.add_router("/jobs", jobs_api.router)
 api.add_router("/definitions", definitions_api.router)
 api.add_router("", cluster_api.router)
@@ -21,7 +22,7 @@ api.add_router("", cluster_api.router)
 def _problem(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:
     assert isinstance(error, Exception)
     if isinstance(error, AuthenticationError):
-        status, detail = 401, "sign in with the header `Authorization: Bearer TOKEN`"
+        status, detail = status_and_detail(SignInError())
     elif isinstance(error, HttpError):
         status, detail = error.status_code, error.message
     elif isinstance(error, ValidationError):

@@ -1,5 +1,6 @@
 """Set by DATABASE_URL, REDIS_URL and SHOAL_* variables. The defaults suit one machine."""
 
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -54,6 +55,8 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
+    "ninja",
     "accounts",
     "cluster",
     "jobs",
@@ -67,7 +70,10 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "accounts.authentication.RoleMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "shoal_site.urls"
 TEMPLATES = [
@@ -94,11 +100,38 @@ USE_I18N = False
 
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
     "sesame.backends.ModelBackend",
 ]
 LOGIN_URL = "/sign-in/"
 LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = LOGIN_URL
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword")
+]
+# By name alone: behind a proxy, or on one machine, all callers have the same address.
+AXES_LOCKOUT_PARAMETERS = ["username"]
+SILENCED_SYSTEM_CHECKS = ["axes.W006"]
+AXES_FAILURE_LIMIT = limits.SIGN_IN_FAILURES
+AXES_COOLOFF_TIME = timedelta(seconds=limits.SIGN_IN_PAUSE)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_LOCKOUT_TEMPLATE = "dashboard/locked_out.html"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+# Cookies ignore ports, so their names keep two clusters on one host apart.
+SESSION_COOKIE_NAME = f"shoal-session-{urlsplit(PUBLIC_URL).port or 0}"
+CSRF_COOKIE_NAME = f"shoal-csrf-{urlsplit(PUBLIC_URL).port or 0}"
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "form-action": ["'self'"],
+        **{name: ["'none'"] for name in ("object-src", "base-uri", "frame-ancestors")},
+    }
+}
 SESAME_ONE_TIME = True
 SESAME_MAX_AGE = 24 * 60 * 60
 

@@ -5,7 +5,7 @@ from msgspec import msgpack
 from shoal.client.http import Connection
 from shoal.errors import ClusterError, UsageError
 from shoal.protocol import limits
-from shoal.protocol.calls import ActionStatus, Briefing, End, History, Memo
+from shoal.protocol.calls import ActionStatus, Briefing, End, History, Memo, Point
 from shoal.protocol.plans import Payload, digest_of
 from shoal.protocol.records import ENDINGS
 from shoal.protocol.requests import DriverRequest
@@ -60,6 +60,9 @@ class JobClient:
 
     def remember(self, memo: Memo) -> None:
         self.connection.post(f"{self._path}/memos", memo)
+
+    def plot(self, point: Point) -> None:
+        self.connection.post(f"{self._path}/points", point)
 
     def end(self, end: End) -> None:
         """Report the driver's end, and return once the coordinator has acted on it."""

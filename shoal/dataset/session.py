@@ -23,7 +23,7 @@ from shoal.errors import (
     UsageError,
 )
 from shoal.protocol import limits
-from shoal.protocol.calls import ActionStatus, JournalEntry, Memo, TaskResult
+from shoal.protocol.calls import ActionStatus, JournalEntry, Memo, Point, TaskResult
 from shoal.protocol.messages import Failure
 from shoal.protocol.plans import Commit, Environment, Payload, Plan, StageSpec
 from shoal.protocol.requests import CancelAction, DriverRequest, FreeStages, SubmitAction
@@ -102,6 +102,10 @@ class Session:
 
     def counter(self, name: str) -> int | float:
         return self.client.counters(self._position).get(name, 0)
+
+    def plot(self, round: int, /, **values: float) -> None:
+        """Add to the named series that the job's page plots against rounds."""
+        self.client.plot(Point(round, {name: float(value) for name, value in values.items()}))
 
     def evict(self, stage: Stage) -> None:
         if stage.id and not self.closed:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from shoal.protocol import VERSION
 from shoal.protocol.messages import Failure, Metrics
 from shoal.protocol.options import Options
-from shoal.protocol.plans import Payload
+from shoal.protocol.plans import Index, Payload
 from shoal.protocol.records import ActionState
 
 
@@ -99,6 +99,13 @@ class Memo(Struct):
     incarnation: int
     key: str
     value: bytes
+
+
+class Point(Struct):
+    """One round's values of a job's named series."""
+
+    round: Index
+    values: dict[str, float]
 
 
 class End(Struct):

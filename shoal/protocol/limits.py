@@ -17,6 +17,12 @@ PARTITIONS = 200_000
 
 RUNNER_ALLOWANCE = 384 * MB  # what Python and its libraries take, beyond a task's memory
 
+# Pages
+SERIES = 32  # named values in one round
+SERIES_ROUNDS = 5000  # the latest are kept
+SIGN_IN_FAILURES = 5  # for one name, before a pause
+SIGN_IN_PAUSE = 300.0
+
 # Liveness
 HEARTBEAT_EVERY = 0.5
 PROBE_EVERY = 0.25
