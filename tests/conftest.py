@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.clusters import Cluster
+from tests.support.postgres import Postgres
 from tests.support.waiting import Gate
 
 settings.register_profile(
@@ -41,6 +42,14 @@ def start_cluster(tmp_path):
     yield start
     for own in started:
         own.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A private server; `postgres.new_database()` gives the URL of an empty database."""
+    server = Postgres()
+    yield server
+    server.stop()
 
 
 @pytest.fixture

@@ -49,6 +49,8 @@ def read_files(
     session: Session, name: str, reader: Reader, paths: Paths, partitions: int | None
 ) -> Dataset[Any]:
     """The files and their versions are fixed now, so the dataset never changes."""
-    files = session.recorded(f"{name} {paths}", lambda: list_inputs(paths, session.cwd()))
+    files = session.recorded(
+        f"{name} {paths}", lambda: list_inputs(paths, session.cwd(), session.client)
+    )
     shares = divide(files, check_partitions(partitions), session.parallelism)
     return from_operator(session, ReadFiles(name, reader, shares))

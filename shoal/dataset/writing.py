@@ -4,14 +4,14 @@ from shoal.dataset.base import Base, T_co
 from shoal.formats.files import FileSink, Writer
 from shoal.formats.text import TextWriter
 from shoal.runtime.endings import Writing
-from shoal.storage.folder import LocalFolder
-from shoal.storage.paths import PathLike, resolve
+from shoal.storage.outputs import output_folder
+from shoal.storage.paths import PathLike
 
 
 class Writers(Base[T_co]):
     def _write_files(self, label: str, writer: Writer, path: PathLike, overwrite: bool) -> None:
         session = self._session
-        folder = LocalFolder(resolve(path, session.cwd()), overwrite)
+        folder = output_folder(path, session.cwd(), session.client, overwrite=overwrite)
         # Planning may run tasks, such as a sort's sampling, so a taken path is refused before it.
         if not session.replaying:
             folder.check()

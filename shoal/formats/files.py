@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, Protocol
 
 from shoal.formats.splits import Piece
-from shoal.storage.folder import LocalFolder
+from shoal.storage.outputs import Folder
 
 
 class Reader(Protocol):
@@ -22,7 +22,7 @@ class Writer(Protocol):
 
 @dataclass(frozen=True)
 class FileSink:
-    folder: LocalFolder
+    folder: Folder
     writer: Writer
 
     @property

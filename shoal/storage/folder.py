@@ -6,15 +6,16 @@ import glob
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from shoal.errors import OutputError
-
-SUCCESS = "_SUCCESS"
+from shoal.protocol.files import Mode
+from shoal.storage import modes
+from shoal.storage.modes import SUCCESS
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,13 @@ class LocalFolder:
     """
 
     target: str
-    overwrite: bool
+    mode: Mode
 
     def check(self) -> None:
-        if os.path.lexists(self.target) and not self.overwrite:
-            raise OutputError(
-                f"the output {self.target} already exists; pass overwrite=True to replace it"
-            )
+        if os.path.lexists(self.target) and self.mode == "create":
+            raise modes.taken(self.target)
+        if os.path.isfile(self.target) and self.mode != "replace":
+            raise OutputError(f"cannot add to {self.target}: it is a file, not a folder")
 
     def prepare(self, commit_id: str) -> None:
         self.check()
@@ -65,9 +66,12 @@ class LocalFolder:
         if not _is_commit(Path(self.target), commit_id):
             ready = staging / "ready"
             if not _is_commit(ready, commit_id):
-                _gather(staging, ready, files, commit_id)
-            self._publish(ready, staging / "replaced")
-        _sync(staging.parent)
+                self._gather(staging, ready, files, commit_id)
+            if self.mode == "append" and os.path.isdir(self.target):
+                self._add(ready, files.values())
+            else:
+                self._publish(ready, staging / "replaced")
+        sync(staging.parent)
         shutil.rmtree(staging, ignore_errors=True)
 
     def abort(self, commit_id: str) -> None:
@@ -79,9 +83,49 @@ class LocalFolder:
                 (staging / "replaced").rename(self.target)
             shutil.rmtree(staging)
 
+    def _gather(self, staging: Path, ready: Path, files: dict[str, str], commit_id: str) -> None:
+        ready.mkdir(exist_ok=True)
+        for staged, name in files.items():
+            if not (ready / name).exists():
+                (ready / name).parent.mkdir(parents=True, exist_ok=True)
+                (staging / staged).rename(ready / name)
+        if self.mode == "replace_partitions":
+            self._link_kept(ready, files.values())
+        for folder, _, _ in os.walk(ready):
+            sync(Path(folder))
+        (ready / SUCCESS).write_bytes(commit_id.encode())
+        sync(ready / SUCCESS)
+        sync(ready)
+
+    def _link_kept(self, ready: Path, names: Collection[str]) -> None:
+        """The partitions that stay are linked into the new folder, so one exchange does it all."""
+        target = Path(self.target)
+        found = (path for path in target.rglob("*") if path.is_symlink() or not path.is_dir())
+        old = {str(path.relative_to(target)) for path in found} - {SUCCESS}
+        for name in old.difference(modes.replaced(self.mode, old, names)):
+            (ready / name).parent.mkdir(parents=True, exist_ok=True)
+            (ready / name).unlink(missing_ok=True)
+            try:
+                os.link(target / name, ready / name, follow_symlinks=False)
+            except OSError:
+                shutil.copy2(target / name, ready / name, follow_symlinks=False)
+                sync(ready / name)
+
+    def _add(self, ready: Path, names: Iterable[str]) -> None:
+        target = Path(self.target)
+        units = sorted(set(map(modes.unit_of, names)))
+        for unit in units:
+            if not os.path.lexists(target / unit):
+                (target / unit).parent.mkdir(parents=True, exist_ok=True)
+                (ready / unit).rename(target / unit)
+        for folder in {parent for unit in units for parent in Path(unit).parents}:
+            sync(target / folder)
+        (ready / SUCCESS).rename(target / SUCCESS)
+        sync(target)
+
     def _publish(self, ready: Path, aside: Path) -> None:
         self.check()
-        if self.overwrite and os.path.lexists(self.target):
+        if self.mode.startswith("replace") and os.path.lexists(self.target):
             if _exchange(ready, Path(self.target)):
                 return
             os.rename(self.target, aside)
@@ -97,17 +141,7 @@ def _is_commit(folder: Path, commit_id: str) -> bool:
     return marker.is_file() and marker.read_bytes() == commit_id.encode()
 
 
-def _gather(staging: Path, ready: Path, files: dict[str, str], commit_id: str) -> None:
-    ready.mkdir(exist_ok=True)
-    for staged, name in files.items():
-        if not (ready / name).exists():
-            (staging / staged).rename(ready / name)
-    (ready / SUCCESS).write_bytes(commit_id.encode())
-    _sync(ready / SUCCESS)
-    _sync(ready)
-
-
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from natsort import natsorted
 
+from shoal.client.job import JobClient
 from shoal.errors import InputError, UsageError
 
 PathLike = str | os.PathLike[str]
@@ -56,7 +57,7 @@ def resolve(path: PathLike, cwd: str | None) -> str:
     return os.path.normpath(os.path.join(cwd or "/", os.path.expanduser(text)))
 
 
-def list_inputs(paths: Paths, cwd: str | None) -> list[InputFile]:
+def list_inputs(paths: Paths, cwd: str | None, client: JobClient | None = None) -> list[InputFile]:
     """The files that a file, a folder, a glob or a list of them stands for, in natural order."""
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     files: list[InputFile] = []
