@@ -1,0 +1,109 @@
+from collections import Counter
+
+from shoal.protocol import limits
+from shoal.protocol.messages import Launch
+from shoal.protocol.options import Options
+from shoal.protocol.plans import Hint
+from shoal.protocol.requests import SetPool, SubmitJob
+from tests.scheduler.story import GB, Story, stage
+
+
+def big(story, job, tasks=100, **options):
+    story.open(job, **options)
+    story.act(stage(1, tasks, durable=True), job=job)
+
+
+def churn(story, times):
+    for _ in range(times):
+        story.finish(story.running()[0])
+    return Counter(attempt.job for attempt in story.running())
+
+
+def test_a_small_job_starts_as_soon_as_any_slot_frees():
+    for slots in (1, 4):
+        story = Story(nodes=1, slots=slots)
+        big(story, "large")
+        big(story, "small", tasks=1)
+        story.wait(0.25)
+        assert story.saved.jobs["small"].waiting == "every slot is busy"
+        assert churn(story, 1)["small"] == 1
+
+
+def test_pools_share_by_weight_whatever_their_jobs_priority():
+    story = Story(slots=4)
+    story.tell(SetPool("heavy", weight=3))
+    big(story, "a", priority=9)
+    big(story, "b", pool="heavy")
+    assert churn(story, 16) == {"a": 2, "b": 6}
+
+
+def test_priority_goes_first_within_a_pool():
+    story = Story(slots=2)
+    big(story, "usual")
+    big(story, "urgent", priority=1)
+    assert churn(story, 4) == {"urgent": 4}
+
+
+def test_a_pool_stays_within_its_limit_and_says_so():
+    story = Story(slots=4)
+    story.tell(SetPool("capped", limit=3))
+    big(story, "job", pool="capped")
+    story.wait(0.25)
+    assert len(story.running()) == 3
+    assert story.saved.stages["job", 1].waiting == "pool capped is at its limit of 3 slots"
+
+
+def test_tasks_take_the_cpus_and_memory_that_they_ask_for():
+    for options in ({"cpus": 2}, {"memory": 2 * GB}):
+        story = Story(nodes=1, slots=4)
+        big(story, "job", **options)
+        assert [attempt.slots for attempt in story.running()] == [2, 2]
+
+
+def test_a_request_that_no_node_can_meet_fails_at_once():
+    story = Story(slots=4)
+    story.open(cpus=5)
+    assert "the most that a node has is 4 slots" in story.saved.jobs["job"].error
+
+
+def test_a_task_past_its_memory_is_retried_with_more_until_it_is_alone():
+    story = Story(nodes=1, slots=4)
+    big(story, "job", tasks=1)
+    while running := story.running():
+        story.fail(running[0], "memory")
+    assert [attempt.slots for attempt in story.attempts()] == [1, 2, 4, 4]
+
+
+def test_jobs_queue_when_every_node_has_its_fill_of_drivers():
+    story = Story(nodes=1)
+    story.tell(*(SubmitJob(f"job{n}", Options()) for n in range(limits.DRIVERS_PER_SLOT + 1)))
+    story.wait(0.25)
+    last = story.saved.jobs[f"job{limits.DRIVERS_PER_SLOT}"]
+    assert (last.state, last.waiting) == ("queued", "every node runs as many drivers as it may")
+
+
+def test_small_tasks_share_a_message():
+    story = Story(nodes=1)
+    big(story, "job")
+    story.finish(story.running()[0], seconds=0.001)
+    launch = story.commands[-1][1]
+    assert isinstance(launch, Launch)
+    assert len(launch.assignments) > 10
+
+
+def test_a_task_waits_for_its_data_no_longer_than_the_transfer_would_take():
+    story = Story(nodes=4, racks=2)
+    story.act(stage(1, 4, durable=True, hints=[Hint(["node-1"], limits.TRANSFER_RATE)] * 4))
+    assert [attempt.locality for attempt in story.running()] == ["node"]
+    story.wait(0.5)
+    assert [attempt.locality for attempt in story.running()] == ["node", "rack"]
+    story.wait(0.5)
+    assert [attempt.locality for attempt in story.running()] == ["node", "rack", "any", "any"]
+
+
+def test_a_job_past_its_timeout_fails():
+    story = Story()
+    big(story, "job", timeout=5)
+    story.wait(5.5)
+    assert story.saved.jobs["job"].error == "the job ran past its timeout of 5 s"
+    assert not story.running()

@@ -1,0 +1,1 @@
+"""The real coordinator loop and scheduler, in a seeded world of faulty parts."""
