@@ -29,10 +29,19 @@ def _database() -> Iterator[None]:
 
 
 class DatabaseStore:
+    def __init__(self) -> None:
+        # A supervisor gives each coordinator the name of the one that it has seen die.
+        name = os.environ.get("SHOAL_COORDINATOR_NAME")
+        self._holder = name or f"{socket.gethostname()}:{os.getpid()}"
+
     @_database()
     def lead(self) -> int | None:
-        holder = f"{socket.gethostname()}:{os.getpid()}"
-        return leases.acquire(leases.LEADER, holder, LEADER_LEASE)
+        if epoch := leases.acquire(leases.LEADER, self._holder, LEADER_LEASE):
+            return epoch
+        own = models.Lease.objects.filter(name=leases.LEADER, holder=self._holder).first()
+        if own and "SHOAL_COORDINATOR_NAME" in os.environ:
+            leases.expire(leases.LEADER, own.token)
+        return None
 
     @_database()
     def renew(self, epoch: int) -> None:

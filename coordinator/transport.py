@@ -82,6 +82,11 @@ class RedisTransport:
         for topic in topics if self._connected else ():
             with self._lossy():
                 redis.client().publish(changes.CHANNEL, topic)
+        for node in rows.nodes if self._connected else ():
+            # No one will ever read the queue of the incarnation before.
+            queue = queue_name(node.name, node.incarnation - 1)
+            with self._lossy():
+                redis.client().delete(queue, f"_kombu.binding.{queue}")
 
     def pause(self, seconds: float) -> None:
         time.sleep(seconds)

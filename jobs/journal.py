@@ -40,12 +40,20 @@ def history(job: Job) -> History:
             stages=action.stages,
             origins=origins.get((action.job_id, action.number), {}),
             writes=action.commit["target"] if action.commit else None,
+            afresh=action.afresh,
         )
         for action in actions_of(job)
     ]
     program = Program(job.filename, job.source, job.params, job.modules, job.cwd or None)
-    memos = {key: bytes(value) for key, value in job.memos.values_list("key", "value")}
-    return History(program, journal, memos, job.last_action, job.last_stage)
+    inherited = {key: value for old in _lineage(job)[:-1] for key, value in _memos(old).items()}
+    kept = {entry.number for entry in journal if entry.job == job.id}
+    writes = job.actions.filter(state="succeeded", commit__isnull=False)
+    written = {c["target"] for n, c in writes.values_list("number", "commit") if n not in kept}
+    return History(program, journal, _memos(job), inherited, written, job.last_action, job.last_stage)
+
+
+def _memos(job: Job) -> dict[str, bytes]:
+    return {key: bytes(value) for key, value in job.memos.values_list("key", "value")}
 
 
 def counters(job: Job, before: int | None = None) -> dict[str, int | float]:

@@ -80,6 +80,7 @@ class Action(models.Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="actions", db_index=False)
     number = models.IntegerField()
     position = models.IntegerField()
+    afresh = models.BooleanField(default=False)
     label = models.TextField()
     round = models.IntegerField(null=True)
     fingerprint = models.TextField(blank=True)

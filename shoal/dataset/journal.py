@@ -5,10 +5,12 @@ from typing import Any
 
 from shoal.dataset.stages import Stage
 from shoal.protocol.calls import History, JournalEntry
+from shoal.runtime import pickling
 from shoal.runtime.digest import Digester
 from shoal.runtime.endings import Writing
 from shoal.runtime.shared import Broadcast
 from shoal.runtime.sources import Stored
+from shoal.storage.paths import InputFile
 
 
 class Journal:
@@ -33,8 +35,24 @@ class Journal:
         return None
 
     def match(self, position: int, fingerprint: str) -> JournalEntry | None:
-        if position < len(self._entries) and self._entries[position].fingerprint == fingerprint:
-            return self._entries[position]
+        for entry in self._entries[position : position + 1]:
+            if entry.fingerprint == fingerprint and entry.state != "cancelled":
+                return entry
+        return None
+
+    def overwritten_listing(self, key: str, position: int) -> bytes | None:
+        """A resumed job lists its inputs anew, but not those that it went on to overwrite itself.
+
+        Otherwise it would take its own output for a changed input, and transform it again.
+        """
+        memo = self.history.inherited_memos.get(key)
+        listing = pickling.loads(memo) if memo else None
+        targets = [entry.writes for entry in self._entries[position:] if entry.writes]
+        for file in listing if isinstance(listing, list) else ():
+            if isinstance(file, InputFile) and any(
+                f"{file.path}/".startswith(f"{target}/") for target in targets
+            ):
+                return memo
         return None
 
     def cut(self, position: int) -> list[JournalEntry]:

@@ -60,15 +60,14 @@ class Session:
         self._shipped: tuple[Environment, Payload] | None = None
         self._journal = journal
         self._operators = itertools.count(1)
-        self._actions = itertools.count(
-            journal.history.last_action + 1 if journal is not None else 1
-        )
+        self._last_action = journal.history.last_action if journal is not None else 0
         self._stages = itertools.count(journal.history.last_stage + 1 if journal is not None else 1)
         self._position = 0
         self._sent: weakref.WeakSet[Stage] = weakref.WeakSet()
         self._forgotten: deque[int] = deque()
         self._memos: Counter[str] = Counter()
-        self._written_before: set[str] = set()
+        self._written_before = journal.history.written if journal is not None else set()
+        self._afresh = False
         self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -96,7 +95,8 @@ class Session:
         key = self.fingerprint((what, self._memos[what]))
         if key in self._journal.history.memos:
             return pickling.loads(self._journal.history.memos[key])  # type: ignore[no-any-return]
-        value = look_up()
+        inherited = self._journal.overwritten_listing(key, self._position)
+        value: T = pickling.loads(inherited) if inherited else look_up()
         self.client.remember(Memo(self.incarnation, key, pickling.dumps(value, in_driver=True)))
         return value
 
@@ -164,7 +164,7 @@ class Session:
             if entry := self._replay(last, fingerprint):
                 job, number = entry.job, entry.number
             else:
-                job, number = self.job, next(self._actions)
+                job, number = self.job, self._last_action + 1
                 plan = Plan(number, label, [], 0, partitions, None, advisory, self.round)
                 self._submit(plan, last, writing, fingerprint)
             self._position += 1
@@ -197,6 +197,8 @@ class Session:
         if entry is None:
             self._diverge(self._journal.cut(self._position), self._journal.history.last_stage)
         elif entry.job == self.job:
+            if entry.afresh:
+                self._disown_stages()
             for stage, number in zip(unsent(last), entry.stages, strict=True):
                 self._assign(stage, number)
         else:
@@ -212,9 +214,14 @@ class Session:
             if self._cancel(entry.number).state == "succeeded" and entry.writes:
                 self._written_before.add(entry.writes)
         if own:
-            for stage in list(self._sent):
-                stage.origin, stage.id = (self.job, stage.id), 0
+            self._disown_stages()
             self._forgotten.extend(range(1, last_stage + 1))
+            self._afresh = True
+
+    def _disown_stages(self) -> None:
+        for stage in list(self._sent):
+            if stage.id:
+                stage.origin, stage.id = (self.job, stage.id), 0
 
     def _submit(
         self, plan: Plan, last: list[Stage], writing: endings.Writing | None, fingerprint: str
@@ -242,7 +249,9 @@ class Session:
                 commit=Commit(writing.sink.target, last[1].id, last[2].id) if writing else None,
                 position=self._position,
                 fingerprint=fingerprint,
+                afresh=self._afresh,
             )
+            self._last_action, self._afresh = plan.number, False
             self.client.send(*self._housekeeping(), SubmitAction(self.job, self.incarnation, plan))
         except BaseException as error:
             for stage in fresh:

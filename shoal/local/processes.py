@@ -5,10 +5,13 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
+
 from shoal.local.tether import Tether
 
 _STEADY_AFTER = 10.0
-_LONGEST_PAUSE = 5.0
+_LONGEST_PAUSE = 3.0
+_LONGEST_FREEZE = 5.0
 
 
 @dataclass
@@ -22,6 +25,7 @@ class Supervised:
     _tether: Tether = field(init=False)
     _started: float = 0.0
     _pause: float = 0.0
+    _seen_running: float = 0.0
 
     @property
     def pid(self) -> int:
@@ -44,7 +48,13 @@ class Supervised:
                 start_new_session=True,
             )
         self._tether = Tether(self._process.pid)
-        self._started = time.monotonic()
+        self._started = self._seen_running = time.monotonic()
+
+    def end_if_frozen(self) -> None:
+        if self.exit_code is not None or psutil.Process(self.pid).status() != psutil.STATUS_STOPPED:
+            self._seen_running = time.monotonic()
+        elif time.monotonic() - self._seen_running > _LONGEST_FREEZE:
+            self.stop()
 
     def revive(self) -> bool:
         """Start it again if it has died, less eagerly each time that it dies young."""

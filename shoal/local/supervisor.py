@@ -57,6 +57,7 @@ class Cluster:
             "SHOAL_HOME": str(self.home.path),
             "SHOAL_SECRET_KEY": self._secrets["secret_key"],
             "SHOAL_PUBLIC_URL": self.url,
+            "SHOAL_COORDINATOR_NAME": f"up-{secrets.token_hex(8)}",
             "SHOAL_DEMO": str(self.shape.demo),
             "DJANGO_SETTINGS_MODULE": "shoal_site.settings",
         }
@@ -82,6 +83,9 @@ class Cluster:
 
     def tend(self) -> list[str]:
         """Restart whatever has died, and return the names."""
+        # A frozen node is the coordinator's to deal with. These have no one else to stand in.
+        for name in self._processes.keys() & {"redis", "web", "coordinator"}:
+            self._processes[name].end_if_frozen()
         revived = [name for name, process in self._processes.items() if process.revive()]
         if revived:
             self._describe()

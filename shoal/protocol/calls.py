@@ -81,6 +81,7 @@ class JournalEntry(Struct):
     # For an action of another job: those of its stages, by fingerprint.
     origins: dict[str, int]
     writes: str | None
+    afresh: bool
 
 
 class History(Struct):
@@ -89,6 +90,10 @@ class History(Struct):
     program: Program
     journal: list[JournalEntry]
     memos: dict[str, bytes]
+    # Those of the jobs that this one resumes.
+    inherited_memos: dict[str, bytes]
+    # What its drivers committed in actions that are no longer in the journal.
+    written: set[str]
     last_action: int
     last_stage: int
 

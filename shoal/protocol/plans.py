@@ -78,6 +78,8 @@ class Plan(Struct, frozen=True):
     # reaches the same place with the same fingerprint is answered from the record.
     position: Index = 0
     fingerprint: str = ""
+    # Its driver has gone another way than an earlier one, and has given up that one's stages.
+    afresh: bool = False
 
 
 class Environment(Struct, frozen=True):

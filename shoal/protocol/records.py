@@ -61,6 +61,7 @@ class ActionRecord(Struct):
     advisory: bool
     round: int | None
     position: int
+    afresh: bool
     fingerprint: str
     stages: list[int]
     started_at: float

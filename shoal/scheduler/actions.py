@@ -24,6 +24,7 @@ def submit(state: State, job: Job, plan: Plan) -> None:
         advisory=plan.advisory,
         round=plan.round,
         position=plan.position,
+        afresh=plan.afresh,
         fingerprint=plan.fingerprint,
         stages=[spec.id for spec in plan.stages],
         started_at=state.now,
