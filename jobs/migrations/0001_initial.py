@@ -109,6 +109,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('number', models.IntegerField()),
                 ('position', models.IntegerField()),
+                ('afresh', models.BooleanField(default=False)),
                 ('label', models.TextField()),
                 ('round', models.IntegerField(null=True)),
                 ('fingerprint', models.TextField(blank=True)),
