@@ -49,7 +49,9 @@ def history(job: Job) -> History:
     kept = {entry.number for entry in journal if entry.job == job.id}
     writes = job.actions.filter(state="succeeded", commit__isnull=False)
     written = {c["target"] for n, c in writes.values_list("number", "commit") if n not in kept}
-    return History(program, journal, _memos(job), inherited, written, job.last_action, job.last_stage)
+    return History(
+        program, journal, _memos(job), inherited, written, job.last_action, job.last_stage
+    )
 
 
 def _memos(job: Job) -> dict[str, bytes]:

@@ -155,7 +155,9 @@ def test_resume_skips_finished_actions_after_lines_are_added_and_a_later_step_is
 
 
 def test_resume_runs_again_what_a_fix_in_a_sibling_module_affects(resume, tmp_path):
-    (tmp_path / "steps.py").write_text("RATE = 0\ndef one(x): return x\ndef two(x): return x * RATE\n")
+    (tmp_path / "steps.py").write_text(
+        "RATE = 0\ndef one(x): return x\ndef two(x): return x * RATE\n"
+    )
     source = """
         import steps
         def main(sc, folder: str):

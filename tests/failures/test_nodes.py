@@ -138,7 +138,9 @@ def test_verify_compares_values_and_reports_code_that_is_not_deterministic(clust
 
     with cluster.connect(verify=True) as sc:
         assert len(sc.range(6, partitions=6).map(equal_but_pickled_differently).collect()) == 6
-        assert not [e for e in cluster.items(f"/jobs/{sc.job_id}/events") if e["kind"] == "outvoted"]
+        assert not [
+            e for e in cluster.items(f"/jobs/{sc.job_id}/events") if e["kind"] == "outvoted"
+        ]
         with pytest.raises(shoal.Error, match="not deterministic"):
             sc.range(6, partitions=6).map(lambda _: os.urandom(8)).collect()
     assert {node["state"] for node in cluster.items("/nodes")} == {"up"}
@@ -152,5 +154,7 @@ def test_speculation_overtakes_a_straggler(cluster, gate):
 
     with cluster.connect(speculate=True) as sc:
         assert sc.range(6, partitions=6).map(first_try_sticks).sum() == 15
-        last = [(a["cause"], a["state"]) for a in cluster.attempts(sc.job_id) if a["partition"] == 5]
+        last = [
+            (a["cause"], a["state"]) for a in cluster.attempts(sc.job_id) if a["partition"] == 5
+        ]
     assert last == [("first", "cancelled"), ("speculative", "succeeded")]

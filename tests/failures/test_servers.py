@@ -17,7 +17,8 @@ JOB = """
                 time.sleep(0.02)
             return pair[1]
 
-        return sc.range(100, partitions=4).map(lambda x: (0, x)).reduce_by_key(max, 1).map(hold).sum()
+        pairs = sc.range(100, partitions=4).map(lambda x: (0, x))
+        return pairs.reduce_by_key(max, 1).map(hold).sum()
 """
 
 
