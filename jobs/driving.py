@@ -115,6 +115,14 @@ def load_payload(digest: str) -> bytes:
     raise Http404(f"there is no payload {digest}")
 
 
+def free_payloads(job_id: str, keys: list[str]) -> None:
+    Payload.objects.filter(job=job_id, digest__in=keys).delete()
+
+
+def has_payloads(keys: list[str]) -> bool:
+    return Payload.objects.filter(digest__in=keys).count() == len(keys)
+
+
 def store_logs(chunks: list[calls.LogChunk]) -> None:
     known = set(Job.objects.filter(pk__in={c.job for c in chunks}).values_list("pk", flat=True))
     rows = [

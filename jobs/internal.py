@@ -90,6 +90,15 @@ async def get_payload(request: Request) -> Any:
     return await in_database(driving.load_payload, request.path_params["digest"])
 
 
+async def free_payloads(request: Request) -> None:
+    await in_database(driving.free_payloads, own_job(request), await body(request, list[str]))
+
+
+async def has_payloads(request: Request) -> bool:
+    own_job(request)
+    return await in_database(driving.has_payloads, await body(request, list[str]))
+
+
 async def brief_node(request: Request) -> Briefing:
     await require_node(request)
     return await in_database(lambda: driving.brief(submission.find(request.path_params["job"])))
@@ -111,6 +120,8 @@ routes = [
     route("POST", "/jobs/{job}/end", end),
     route("PUT", "/jobs/{job}/payloads/{digest}", put_payload),
     route("GET", "/jobs/{job}/payloads/{digest}", get_payload),
+    route("POST", "/jobs/{job}/payloads/free", free_payloads),
+    route("POST", "/jobs/{job}/payloads/have", has_payloads),
     route("GET", "/nodes/jobs/{job}", brief_node),
     route("POST", "/nodes/logs", store_logs),
 ]

@@ -35,6 +35,8 @@ _HOMES = {"Context": "shoal.context", "connect": "shoal.context", "Dataset": "sh
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("graph", "ml"):
+        return import_module(f"shoal.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'shoal' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

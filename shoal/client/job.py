@@ -1,5 +1,7 @@
 """The calls that a job's driver and runners make with the job's own token."""
 
+import secrets
+
 from msgspec import msgpack
 
 from shoal.client.http import Connection
@@ -17,7 +19,7 @@ class JobClient:
         self.connection = Connection(url, briefing.token)
         self._path = f"/jobs/{briefing.job}"
 
-    def store(self, data: bytes, *, inline: bool = True) -> Payload:
+    def store(self, data: bytes, *, inline: bool = True, freeable: bool = False) -> Payload:
         """Make bytes durable. Small ones are simply carried by whatever refers to them."""
         digest = digest_of(data)
         if inline and len(data) <= limits.INLINE_PAYLOAD:
@@ -28,13 +30,23 @@ class JobClient:
                 f"{limits.PAYLOAD // limits.MB} MB for one function, broadcast or batch; "
                 "write it to a file and read that in the tasks"
             )
-        self.connection.request("PUT", f"/internal{self._path}/payloads/{digest}", content=data)
-        return Payload(digest, len(data))
+        payload = Payload(digest, len(data), tag=secrets.token_hex(8) if freeable else "")
+        self.connection.request(
+            "PUT", f"/internal{self._path}/payloads/{payload.key}", content=data
+        )
+        return payload
+
+    def free(self, keys: list[str]) -> None:
+        self.connection.post(f"{self._path}/payloads/free", keys)
+
+    def has(self, keys: list[str]) -> bool:
+        """Whether none of these payloads has been freed."""
+        return msgpack.decode(self.connection.post(f"{self._path}/payloads/have", keys), type=bool)
 
     def load(self, payload: Payload) -> bytes:
         if payload.data is not None:
             return payload.data
-        data = self.connection.get(f"{self._path}/payloads/{payload.digest}")
+        data = self.connection.get(f"{self._path}/payloads/{payload.key}")
         if digest_of(data) != payload.digest:
             raise ClusterError(f"stored payload {payload.digest} is corrupt")
         return data

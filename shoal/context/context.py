@@ -8,7 +8,6 @@ from typing import TypeVar
 from shoal.dataset import Dataset, reading
 from shoal.dataset.session import Session
 from shoal.formats.text import TextReader
-from shoal.runtime import pickling
 from shoal.runtime.shared import Broadcast, Counter
 from shoal.storage.paths import Paths
 
@@ -57,12 +56,7 @@ class Context:
 
     def broadcast(self, value: T) -> Broadcast[T]:
         """Share a large value with tasks, which read it as `.value`."""
-        client = self._session.client
-        shared: Broadcast[T] = Broadcast(
-            client.store(pickling.dumps(value, in_driver=True)), client
-        )
-        shared.fingerprint = self._session.fingerprint(value)
-        return shared
+        return self._session.broadcast(value)
 
     def counter(self, name: str) -> Counter:
         """A sum that tasks `.add` to, and that the driver reads as `.value`."""

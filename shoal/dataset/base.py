@@ -12,10 +12,8 @@ from shoal.dataset.steps import Step
 from shoal.errors import UsageError
 from shoal.protocol import limits
 from shoal.runtime.capture import Captured
-from shoal.runtime.endings import Collect
 from shoal.runtime.narrow import Narrow
 from shoal.runtime.operator import Operator
-from shoal.runtime.sources import Stored
 
 if TYPE_CHECKING:
     from shoal.dataset.dataset import Dataset
@@ -86,10 +84,6 @@ class Base(Generic[T_co]):
 
     def checkpoint(self) -> Self:
         """Compute the dataset now and store it durably, so that it is never computed again."""
-        session, operator = self._session, self._plan()
-        stage = Stage(operator, Collect(), "checkpoint")
-        payloads = [session.value_of(result) for result in session.run(stage, "checkpoint")]
-        fingerprint = session.fingerprint([[p.digest for p in part] for part in payloads])
-        self._step.settle(Stored("checkpoint", payloads, fingerprint, hashed=operator.hashed))
+        self._step.settle(self._session.checkpoint(self._plan()))
         self._step.cache = None
         return self

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from shoal.client.job import JobClient
+from shoal.dataset.holdings import Holdings, freeable_keys
 from shoal.dataset.journal import Journal
-from shoal.dataset.stages import Stage, unsent
+from shoal.dataset.stages import Stage, unsent, walk
 from shoal.errors import (
     Error,
     InputError,
@@ -32,7 +33,8 @@ from shoal.runtime.batches import Batch, records
 from shoal.runtime.capture import Captured
 from shoal.runtime.narrow import MapStream
 from shoal.runtime.operator import Operator
-from shoal.runtime.sources import Range
+from shoal.runtime.shared import Broadcast
+from shoal.runtime.sources import Range, Stored
 
 T = TypeVar("T")
 
@@ -68,6 +70,9 @@ class Session:
         self._memos: Counter[str] = Counter()
         self._written_before = journal.history.written if journal is not None else set()
         self._afresh = False
+        self.holdings = Holdings(client)
+        # What made each replayed checkpoint, in case an earlier driver has freed it.
+        self._replayed: weakref.WeakKeyDictionary[Operator, Operator] = weakref.WeakKeyDictionary()
         self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -110,6 +115,41 @@ class Session:
     def evict(self, stage: Stage) -> None:
         if stage.id and not self.closed:
             self.client.send(FreeStages(self.job, self.incarnation, evict=[stage.id]))
+
+    def broadcast(self, value: T) -> Broadcast[T]:
+        payload = self.client.store(pickling.dumps(value, in_driver=True), freeable=True)
+        shared: Broadcast[T] = Broadcast(payload, self.client)
+        shared.fingerprint = self.fingerprint(value)
+        shared.release = self.holdings.tie(shared, [payload])
+        return shared
+
+    def checkpoint(self, operator: Operator) -> Stored:
+        """The operator's partitions, stored durably for as long as the driver can reach them."""
+        replaying = self.replaying
+        stage = Stage(operator, endings.Collect(freeable=True), "checkpoint")
+        payloads = [self.value_of(result) for result in self.run(stage, "checkpoint")]
+        fingerprint = self.fingerprint([[p.digest for p in part] for part in payloads])
+        stored = Stored("checkpoint", payloads, fingerprint, hashed=operator.hashed)
+        self.holdings.tie(stored, itertools.chain(*payloads))
+        if replaying:
+            self._replayed[stored] = operator
+        return stored
+
+    def _restore_checkpoints(self, last: list[Stage]) -> None:
+        """Make again those that an earlier driver freed after the point where this one differs."""
+        for stored in [op for stage in unsent(last) for op in walk(stage.program.operator)]:
+            if isinstance(stored, Stored) and (maker := self._replayed.pop(stored, None)):
+                if self.client.has(freeable_keys(itertools.chain(*stored.payloads))):
+                    continue
+                again = self.checkpoint(maker)
+                if again.fingerprint != stored.fingerprint:
+                    raise JobError(
+                        "cannot resume: a checkpoint that was freed came out differently when it "
+                        "was computed again. Run the job from its start"
+                    )
+                stored.payloads = again.payloads
+                # The callback's argument keeps the new copy until the old one is dropped.
+                weakref.finalize(stored, id, again)
 
     def summarise(
         self,
@@ -164,9 +204,12 @@ class Session:
             if entry := self._replay(last, fingerprint):
                 job, number = entry.job, entry.number
             else:
+                if self._replayed:
+                    self._restore_checkpoints(last)
                 job, number = self.job, self._last_action + 1
                 plan = Plan(number, label, [], 0, partitions, None, advisory, self.round)
                 self._submit(plan, last, writing, fingerprint)
+                self.holdings.free_dropped()
             self._position += 1
         return _results(self._wait(job, number))
 
@@ -276,11 +319,14 @@ class Session:
             encoded = msgspec.msgpack.encode(environment)
             self._shipped = environment, self.client.store(encoded, inline=False)
         reads, hints = stage.needs()
+        program = self.client.store(capture.dumps(stage.program), freeable=True)
+        if program.tag:
+            self.holdings.tie(stage, [program])
         return StageSpec(
             id=stage.id,
             name=stage.name,
             partitions=stage.partitions,
-            program=self.client.store(capture.dumps(stage.program)),
+            program=program,
             reads=reads,
             durable=stage.program.ending.durable,
             hints=hints,

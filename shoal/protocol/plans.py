@@ -16,6 +16,12 @@ class Payload(Struct, frozen=True, array_like=True):
     digest: str
     size: int
     data: bytes | None = None
+    # Sets a copy that can be freed apart from every other copy of the same bytes.
+    tag: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.digest + self.tag
 
 
 def digest_of(data: bytes) -> str:

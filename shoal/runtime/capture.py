@@ -13,6 +13,7 @@ import cloudpickle
 
 from shoal.errors import UsageError
 from shoal.runtime import classes
+from shoal.runtime.shared import Broadcast
 
 CACHED_FUNCTION = type(functools.cache(len))
 
@@ -25,13 +26,27 @@ class Captured:
     name: str
     # Of what it computes, in jobs that can be resumed.
     fingerprint: str = ""
+    # In the driver, the broadcasts that it reads, which stay stored for as long as it lives.
+    holds: tuple[Any, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Captured, (self.data, self.name, self.fingerprint)
 
     def load(self) -> Any:
         return pickle.loads(self.data)
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, holds: list[Any]) -> None:
+        super().__init__(file)
+        self.holds = holds
+
     def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, Broadcast):
+            self.holds.append(obj)
+            return Broadcast, (obj.payload,)
+        if isinstance(obj, Captured):
+            self.holds += obj.holds
         if isinstance(obj, type) and classes.is_dynamic(obj):
             classes.name_stably(obj)
         elif type(obj) is CACHED_FUNCTION and (
@@ -52,16 +67,17 @@ def _fill_cache(cached: Any, function: FunctionType) -> None:
     functools.update_wrapper(cached, function)
 
 
-def dumps(value: Any) -> bytes:
+def dumps(value: Any, holds: list[Any] | None = None) -> bytes:
     file = io.BytesIO()
-    _Pickler(file).dump(value)
+    _Pickler(file, [] if holds is None else holds).dump(value)
     return file.getvalue()
 
 
 def capture(value: Any, fingerprint: str = "") -> Captured:
     name = getattr(value, "__name__", type(value).__name__)
+    holds: list[Any] = []
     try:
-        return Captured(dumps(value), str(name), fingerprint)
+        return Captured(dumps(value, holds), str(name), fingerprint, tuple(holds))
     except (TypeError, pickle.PicklingError, AttributeError, RuntimeError) as error:
         culprit = next(_unpicklable_variables(value, set()), None)
         what = f"its variable {culprit!r}" if culprit else "it"

@@ -55,28 +55,30 @@ class WriteShuffle:
             return Ended(checksum=writer.finish())
 
 
+@dataclass(frozen=True)
 class Collect:
     """The value is a list of payloads that hold the partition's frames."""
 
+    freeable: bool = False
     durable: ClassVar[bool] = True
 
     def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
-        payloads = store_frames(attempt.client, map(frames.encode, batches))
+        payloads = store_frames(attempt.client, map(frames.encode, batches), freeable=self.freeable)
         attempt.metrics.bytes_out = sum(payload.size for payload in payloads)
         return Ended(value=payloads)
 
 
 def store_frames(
-    client: JobClient, encoded: Iterable[bytes], *, inline: bool = True
+    client: JobClient, encoded: Iterable[bytes], *, inline: bool = True, freeable: bool = False
 ) -> list[Payload]:
     payloads, pending = [], bytearray()
     for frame in encoded:
         pending += frame
         if len(pending) >= _PAYLOAD_SIZE:
-            payloads.append(client.store(bytes(pending)))
+            payloads.append(client.store(bytes(pending), freeable=freeable))
             pending.clear()
     if pending:
-        payloads.append(client.store(bytes(pending), inline=inline))
+        payloads.append(client.store(bytes(pending), inline=inline, freeable=freeable))
     return payloads
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import numbers
+import weakref
 from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -53,6 +54,8 @@ class Broadcast(Generic[T]):
         self.payload = payload
         self._client = client
         self.fingerprint = ""
+        # Frees the payload once the driver has dropped this object.
+        self.release: weakref.finalize[Any, Any] | None = None
 
     @functools.cached_property
     def value(self) -> T:
@@ -66,6 +69,9 @@ class Broadcast(Generic[T]):
         return running.broadcasts[digest]  # type: ignore[no-any-return]
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # Only captured functions say when they are gone. Other copies last as long as the job.
+        if self.release:
+            self.release.detach()
         return Broadcast, (self.payload,)
 
 
