@@ -48,7 +48,9 @@ def history(job: Job) -> History:
     inherited = {key: value for old in _lineage(job)[:-1] for key, value in _memos(old).items()}
     kept = {entry.number for entry in journal if entry.job == job.id}
     writes = job.actions.filter(state="succeeded", commit__isnull=False)
-    written = {c["target"] for n, c in writes.values_list("number", "commit") if c and n not in kept}
+    written = {
+        c["target"] for n, c in writes.values_list("number", "commit") if c and n not in kept
+    }
     return History(
         program, journal, _memos(job), inherited, written, job.last_action, job.last_stage
     )

@@ -1,0 +1,1 @@
+"""Real jobs on real processes, under random kills, freezes, wiped disks and partitions."""
