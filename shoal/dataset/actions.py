@@ -2,103 +2,178 @@
 
 from __future__ import annotations
 
-import heapq
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
-from typing import Any
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from shoal.dataset.base import Base, T_co
+from shoal.dataset import results
+from shoal.dataset.base import T_co
+from shoal.dataset.by_key import ByKey
 from shoal.errors import UsageError
-from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import Batch, records, rows
-from shoal.runtime.failures import Culprit
+from shoal.runtime import columnar, narrow, sampling, summaries
+from shoal.runtime.batches import records
 
-_EMPTY = object()
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+K = TypeVar("K")
+V = TypeVar("V")
+U = TypeVar("U")
 
 
-class Actions(Base[T_co]):
-    def _summarise(self, label: str, function: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """The records that `function(*arguments, batches)` returns for each partition, in order."""
-        each = partial(_once, function, arguments)
-        return self._session.summarise(self._plan(), each, label)
-
+class Actions(ByKey[T_co]):
     def collect(self) -> list[T_co]:
-        """All the records, in order."""
-        return list(records(self._session.collect(self._plan(), "collect")))
+        """All the records, in order. More than the job's `max_collect` is refused."""
+        return list(records(results.whole(self._session, self._plan(), "collect")))
+
+    def __iter__(self) -> Iterator[T_co]:
+        """The records in order, computed a few partitions at a time and held a batch at a time."""
+        return records(results.streamed(self._session, self._plan()))
+
+    def collect_as_map(self: Actions[tuple[K, V]]) -> dict[K, V]:
+        """The pairs as a dict. Of a key's values, the last one stays."""
+        return dict(self.collect())
+
+    def to_arrow(self) -> pa.Table:
+        """The records as an Arrow table. Tuples give the columns `_1`, `_2` …; scalars, `value`."""
+        import pyarrow as pa
+
+        columns = self._stream("to_arrow", columnar.to_arrow)._plan()
+        batches = results.whole(self._session, columns, "to_arrow")
+        tables = [pa.table(batch) for batch in batches] or [pa.table({})]
+        try:
+            return pa.concat_tables(tables, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise UsageError(f"the records do not fit one table: {error}") from None
+
+    def to_pandas(self) -> Any:
+        """The records as a pandas data frame, with the columns that `to_arrow` gives."""
+        if find_spec("pandas") is None:
+            raise UsageError("to_pandas needs pandas; install it, or use to_arrow")
+        return self.to_arrow().to_pandas()
 
     def count(self) -> int:
         """How many records there are."""
-        return sum(self._summarise("count", _count))
+        return sum(self._summarise("count", summaries.count))
 
     def take(self, n: int) -> list[T_co]:
-        """The first `n` records. It reads only as many partitions as that needs."""
-        operator = self._plan()
-        taken: list[T_co] = []
-        start, width = 0, 1
-        while len(taken) < n and start < operator.partitions:
-            partitions = list(range(start, min(start + width, operator.partitions)))
-            each = partial(_once, _take, (n - len(taken),))
-            taken += self._session.summarise(operator, each, "take", partitions)
-            start, width = start + width, 4 * width
-        return taken[:n]
+        """The first `n` records. It reads only as much as that needs."""
+        return results.first(self._session, self._plan(), n)
+
+    def first(self) -> T_co:
+        """The first record."""
+        return _only(self.take(1), "first record")
+
+    def is_empty(self) -> bool:
+        """Whether there are no records. It reads only as far as the first."""
+        return not self.take(1)
+
+    def _best(self, label: str, n: int, key: Callable[..., Any] | None, largest: bool) -> list[Any]:
+        candidates = self._summarise(label, summaries.best, n, key, largest)
+        return summaries.best(n, key, largest, iter([candidates]))
 
     def top(self, n: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
         """The `n` largest records, the largest first."""
-        return heapq.nlargest(n, self._summarise("top", _top, n, key), key)
+        return self._best("top", n, key, largest=True)
 
-    def sum(self) -> Any:
-        """The sum of the records; 0 if there are none."""
-        return sum(self._summarise("sum", _sum))
-
-    def reduce(self, f: Callable[[T_co, T_co], T_co]) -> T_co:
-        """The records merged in order by the associative function `f`."""
-        merged: list[T_co] = _reduce(f, iter([self._summarise("reduce", _reduce, f)]))
-        if not merged:
-            raise UsageError("cannot reduce an empty dataset")
-        return merged[0]
+    def take_ordered(self, n: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
+        """The `n` smallest records, the smallest first."""
+        return self._best("take_ordered", n, key, largest=False)
 
     def max(self, key: Callable[[T_co], Any] | None = None) -> T_co:
         """The largest record."""
-        for largest in self.top(1, key):
-            return largest
-        raise UsageError("an empty dataset has no largest record")
+        largest: list[T_co] = self._best("max", 1, key, largest=True)
+        return _only(largest, "largest record")
+
+    def min(self, key: Callable[[T_co], Any] | None = None) -> T_co:
+        """The smallest record."""
+        smallest: list[T_co] = self._best("min", 1, key, largest=False)
+        return _only(smallest, "smallest record")
+
+    def take_sample(self, with_replacement: bool, n: int, seed: int | None = None) -> list[T_co]:
+        """`n` random records in random order; without replacement, at most all of them."""
+        if n < 0:
+            raise UsageError(f"cannot sample {n} records")
+        if n == 0:
+            return []
+        drawn = self._seed(seed)
+        each = partial(sampling.lowest_draws, n, drawn)
+        parts = self._session.summarise(self._plan(), each, "take_sample")
+        return sampling.merge_draws(n, with_replacement, drawn, parts)
+
+    def sum(self) -> Any:
+        """The sum of the records; 0 if there are none."""
+        return sum(self._summarise("sum", summaries.total))
+
+    def reduce(self, f: Callable[[T_co, T_co], T_co]) -> T_co:
+        """The records merged in order by the associative function `f`."""
+        return self.tree_reduce(f, depth=1)
+
+    def tree_reduce(self, f: Callable[[T_co, T_co], T_co], depth: int = 2) -> T_co:
+        """As `reduce`, but nodes merge the partitions' results, in `depth` levels."""
+        merged: list[T_co] = self._merged("reduce", partial(summaries.reduce, f), f, depth)
+        return _only(summaries.reduce(f, iter([merged])), "records to reduce")  # type: ignore[no-any-return]
+
+    def fold(self, zero: V, f: Callable[[V, Any], V]) -> V:
+        """The records merged in order, from a copy of `zero` in each partition and at the end."""
+        return self.aggregate(zero, f, f)
+
+    def aggregate(self, zero: U, add: Callable[[U, T_co], U], merge: Callable[[U, U], U]) -> U:
+        """`add` folds each partition into a copy of `zero`, and `merge` folds those in order."""
+        start = self._session.capture(zero)
+        parts = self._summarise("aggregate", summaries.fold, zero, add)
+        merged: list[U] = summaries.fold(start.load(), merge, iter([parts]))
+        return merged[0]
+
+    def tree_aggregate(
+        self, zero: U, add: Callable[[U, T_co], U], merge: Callable[[U, U], U], depth: int = 2
+    ) -> U:
+        """As `aggregate`, but nodes merge the partitions' results, in `depth` levels."""
+        parts = self._merged("aggregate", partial(summaries.fold, zero, add), merge, depth)
+        merged: list[U] = summaries.reduce(merge, iter([parts]))
+        return merged[0]
+
+    def _merged(
+        self, label: str, first: Callable[..., list[Any]], merge: Callable[..., Any], depth: int
+    ) -> list[Any]:
+        if depth < 1:
+            raise UsageError(f"depth must be at least 1, not {depth}")
+        level = self._stream(label, partial(summaries.once, first, ()))
+        count = level.partitions
+        fan_in = max(2, round(count ** (1 / depth)))
+        for _ in range(depth - 1):
+            if count > 2 * fan_in:
+                count = -(-count // fan_in)
+                neighbours = level.cache().coalesce(count)
+                level = neighbours._stream(
+                    label, partial(summaries.once, summaries.reduce, (merge,))
+                )
+        return list(records(self._session.collect(level._plan(), label)))
+
+    def count_by_value(self) -> Counter[T_co]:
+        """How often each record occurs."""
+        return Counter(dict(self.frequencies().collect()))
+
+    def count_by_key(self: Actions[tuple[K, V]]) -> Counter[K]:
+        """How many pairs each key has."""
+        return self.keys().count_by_value()
+
+    def lookup(self: Actions[tuple[K, V]], key: K) -> list[V]:
+        """The values of one key, in order."""
+        return self._stream("lookup", partial(narrow.values_of, key)).collect()
+
+    def foreach(self, f: Callable[[T_co], Any]) -> None:
+        """Call `f` with each record. A task that is retried calls it again."""
+        self._narrow(narrow.Map, "foreach", f).count()
+
+    def foreach_partition(self, f: Callable[[Iterator[T_co]], Any]) -> None:
+        """Call `f` with an iterator over each partition. A task that is retried calls it again."""
+        self._narrow(narrow.VisitPartitions, "foreach_partition", f).count()
 
 
-def _once(
-    function: Callable[..., list[Any]],
-    arguments: tuple[Any, ...],
-    attempt: Attempt,
-    partition: int,
-    batches: Iterator[Batch],
-) -> Iterator[Batch]:
-    yield function(*arguments, batches)
-
-
-def _count(batches: Iterator[Batch]) -> list[int]:
-    return [sum(map(len, batches))]
-
-
-def _take(n: int, batches: Iterator[Batch]) -> list[Any]:
-    return list(islice(records(batches), n))
-
-
-def _top(n: int, key: Callable[[Any], Any] | None, batches: Iterator[Batch]) -> list[Any]:
-    return heapq.nlargest(n, records(batches), key)
-
-
-def _sum(batches: Iterator[Batch]) -> list[Any]:
-    total = 0
-    for batch in batches:
-        with Culprit(rows(batch), "sum") as each:
-            total = sum(each, total)
-    return [total]
-
-
-def _reduce(f: Callable[[Any, Any], Any], batches: Iterator[Batch]) -> list[Any]:
-    merged = _EMPTY
-    for batch in batches:
-        with Culprit(rows(batch), getattr(f, "__name__", "reduce")) as each:
-            for record in each:
-                merged = record if merged is _EMPTY else f(merged, record)
-    return [] if merged is _EMPTY else [merged]
+def _only(found: list[V], what: str) -> V:
+    if not found:
+        raise UsageError(f"an empty dataset has no {what}")
+    return found[0]

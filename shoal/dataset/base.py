@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
 from shoal.dataset import steps
@@ -11,8 +12,10 @@ from shoal.dataset.stages import Stage
 from shoal.dataset.steps import Step
 from shoal.errors import UsageError
 from shoal.protocol import limits
+from shoal.runtime import summaries
+from shoal.runtime.batches import Batch
 from shoal.runtime.capture import Captured
-from shoal.runtime.narrow import Narrow
+from shoal.runtime.narrow import MapStream, Narrow
 from shoal.runtime.operator import Operator
 
 if TYPE_CHECKING:
@@ -59,6 +62,22 @@ class Base(Generic[T_co]):
     ) -> Dataset[Any]:
         number, captured = self._session.new_operator(), self._function(function, name)
         return self._derive(lambda op: kind(number, name, op, captured, keeps_keys=keeps_keys))
+
+    def _stream(
+        self, name: str, function: Callable[..., Iterator[Batch]], keeps_keys: bool = False
+    ) -> Dataset[Any]:
+        """The batches that `function(attempt, partition, batches)` gives for each partition."""
+        return self._narrow(MapStream, name, function, keeps_keys)
+
+    def _summarise(self, label: str, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """The records that `function(*arguments, batches)` returns for each partition, in order."""
+        each = partial(summaries.once, function, arguments)
+        return self._session.summarise(self._plan(), each, label)
+
+    def _seed(self, given: int | None) -> list[int]:
+        if given is None:
+            return [self._session.client.briefing.seed, self._session.new_operator()]
+        return [given % (1 << 64)]
 
     @property
     def partitions(self) -> int:

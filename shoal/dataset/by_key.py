@@ -12,6 +12,7 @@ from shoal.dataset.base import Base, T_co, check_partitions
 from shoal.dataset.transforms import Transforms
 from shoal.runtime import keyed
 from shoal.runtime.operator import Operator
+from shoal.runtime.partitioners import ByFunction
 
 if TYPE_CHECKING:
     from shoal.dataset.dataset import Dataset
@@ -72,6 +73,45 @@ class ByKey(Transforms[T_co]):
             return keyed.Join(*(shuffles.by_key(side, count, "join") for side in sides))
 
         return self._derive(build, other, once=True)
+
+    def cogroup(
+        self: Base[tuple[K, V]], other: Base[tuple[K, U]], partitions: int | None = None
+    ) -> Dataset[tuple[K, tuple[Sequence[V], Sequence[U]]]]:
+        """`(key, (its values here, its values in the other))` for each key of either."""
+        session, asked = self._session, check_partitions(partitions)
+
+        def build(*sides: Operator) -> Operator:
+            count = shuffles.partitions_for(session, asked, *sides)
+            return keyed.Cogroup(*(shuffles.by_key(side, count, "cogroup") for side in sides))
+
+        return self._derive(build, other, once=True)
+
+    def partition_by(
+        self, partitions: int | None = None, partition_func: Callable[[Any], int] | None = None
+    ) -> Dataset[T_co]:
+        """The pairs, each in the partition that its key's hash or `partition_func(key)` names."""
+        session, asked = self._session, check_partitions(partitions)
+        place = partition_func and self._function(partition_func, "partition_by")
+
+        def build(operator: Operator) -> Operator:
+            count = shuffles.partitions_for(session, asked, operator)
+            if place:
+                return shuffles.shuffle(operator, ByFunction(count, place), "partition_by")
+            return shuffles.by_key(operator, count, "partition_by")
+
+        return self._derive(build, once=True)
+
+    def repartition_and_sort_within_partitions(
+        self,
+        partitions: int | None = None,
+        partition_func: Callable[[Any], int] | None = None,
+        ascending: bool = True,
+        keyfunc: Callable[[Any], Any] | None = None,
+    ) -> Dataset[T_co]:
+        """As `partition_by`, with each partition in the stable order of its keys."""
+        divided: Dataset[Any] = self.partition_by(partitions, partition_func)
+        by = divided.key_by(lambda pair: keyfunc(pair[0]) if keyfunc else pair[0])
+        return by._derive(partial(keyed.Sort, ascending=ascending))
 
     def sort_by(
         self, key: Callable[[T_co], Any], ascending: bool = True, partitions: int | None = None

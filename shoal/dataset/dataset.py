@@ -2,10 +2,10 @@
 
 from shoal.dataset.actions import Actions
 from shoal.dataset.base import T_co
-from shoal.dataset.by_key import ByKey
 from shoal.dataset.iteration import Iteration
+from shoal.dataset.statistics import Statistics
 from shoal.dataset.writing import Writers
 
 
-class Dataset(ByKey[T_co], Actions[T_co], Writers[T_co], Iteration[T_co]):
+class Dataset(Actions[T_co], Statistics[T_co], Writers[T_co], Iteration[T_co]):
     """An immutable, partitioned collection. Nothing is computed until an action needs it."""

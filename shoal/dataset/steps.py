@@ -60,3 +60,9 @@ def plan(last: Step) -> Operator:
 def materialised(operator: Operator, name: str) -> ReadCache:
     """The same partitions, computed by a stage of their own and kept on its nodes."""
     return ReadCache(Stage(operator, WriteShuffle(Whole()), name), operator)
+
+
+def repeatable(operator: Operator) -> Operator:
+    """The same partitions, fit to be read twice: keeping them is cheaper than running user code
+    again, and is right even if that code is not deterministic."""
+    return materialised(operator, "") if operator.parents else operator

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from shoal.client.job import JobClient
 from shoal.protocol.messages import Location, Metrics
@@ -36,6 +37,11 @@ class Attempt:
 
     def read(self, sources: list[Location], segment: int) -> Iterator[Batch]:
         return self.counting(self.fetcher.read(sources, segment, self.metrics))
+
+    def temporary_file(self) -> IO[bytes]:
+        """A nameless file on the node's disk, which goes when it is closed or the runner dies."""
+        self.output.parent.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryFile(dir=self.output.parent)
 
     def counting(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:

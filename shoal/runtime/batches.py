@@ -62,3 +62,8 @@ def batched(items: Iterable[Any]) -> Iterator[list[Any]]:
 def in_batches(whole: Pairs) -> Iterator[Pairs]:
     for start in range(0, len(whole), BATCH):
         yield Pairs(whole.keys[start : start + BATCH], whole.values[start : start + BATCH])
+
+
+def joined(lists: Iterable[list[Any]]) -> Iterator[list[Any]]:
+    """The same records, with short batches put together."""
+    return batched(chain.from_iterable(lists))

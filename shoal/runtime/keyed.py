@@ -104,6 +104,16 @@ class Group(Operator):
         return _emit(_groups(self.parents[0].batches(attempt, partition)))
 
 
+class Cogroup(Operator):
+    def __init__(self, *sides: Operator) -> None:
+        super().__init__("cogroup", sides, sides[0].partitions, hashed=True)
+
+    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
+        tables = [_groups(side.batches(attempt, partition)) for side in self.parents]
+        keys = dict.fromkeys(key for table in tables for key in table)
+        return _emit({key: tuple(table.get(key, []) for table in tables) for key in keys})
+
+
 class Gather(Operator):
     """Groups as many pairs as fit in memory at a time, before a shuffle: it may repeat a key."""
 

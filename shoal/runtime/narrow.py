@@ -6,7 +6,9 @@ code for the end of the batch.
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
+from shoal.runtime import columnar
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, batched, pairs, records, rows
 from shoal.runtime.capture import Captured
@@ -84,6 +86,28 @@ class MapPartitions(Narrow):
         return batched(self.function.load()(records(inputs[0])))
 
 
+class MapNumberedPartitions(Narrow):
+    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
+        return batched(self.function.load()(partition, records(inputs[0])))
+
+
+class VisitPartitions(Narrow):
+    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
+        result = self.function.load()(records(inputs[0]))
+        return batched(result if isinstance(result, Iterator) else ())
+
+
+class FlatMapValues(Narrow):
+    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
+        function = self.function.load()
+        return batched((k, item) for k, value in records(inputs[0]) for item in function(value))
+
+
+class MapBatches(Narrow):
+    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
+        return columnar.map_batches(self.function.load(), inputs[0])
+
+
 class MapStream(Narrow):
     """For Shoal's own functions and front ends: `function(attempt, partition, batches)`."""
 
@@ -100,3 +124,28 @@ class Column(Operator):
     def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
         for batch in self.parents[0].batches(attempt, partition):
             yield getattr(pairs(batch), self.name)
+
+
+class Number(Operator):
+    """Pairs each record with its place, given the place at which each partition starts."""
+
+    def __init__(self, parent: Operator, starts: list[int]) -> None:
+        super().__init__("zip_with_index", (parent,), parent.partitions)
+        self.starts = starts
+
+    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
+        start = self.starts[partition]
+        for batch in self.parents[0].batches(attempt, partition):
+            yield Pairs(rows(batch), list(range(start, start + len(batch))))
+            start += len(batch)
+
+
+def glom(attempt: Attempt, partition: int, batches: Iterator[Batch]) -> Iterator[Batch]:
+    yield [list(records(batches))]
+
+
+def values_of(
+    key: Any, attempt: Attempt, partition: int, batches: Iterator[Batch]
+) -> Iterator[Batch]:
+    for batch in map(pairs, batches):
+        yield [v for k, v in zip(batch.keys, batch.values, strict=True) if k == key]

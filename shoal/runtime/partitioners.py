@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import index
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 
 from shoal.runtime import keys, ordering
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import BATCH, Batch, Pairs, pairs
+from shoal.runtime.batches import BATCH, Batch, Pairs, joined, pairs, rows
 from shoal.runtime.capture import Captured
+from shoal.runtime.failures import Culprit
 from shoal.runtime.memory import size_of
 
 # Records are gathered until each reader's frame would hold about this many.
@@ -41,6 +43,35 @@ class ByHash:
     def split(self, attempt: Attempt, batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
         for batch in _gathered(attempt, batches, self.partitions):
             yield from scatter(batch, keys.partitions_of(batch.keys, self.partitions))
+
+
+@dataclass(frozen=True)
+class ByFunction:
+    """The user's function gives a whole number for each key."""
+
+    partitions: int
+    function: Captured
+
+    def split(self, attempt: Attempt, batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
+        function, count = self.function.load(), self.partitions
+        for batch in _gathered(attempt, batches, count):
+            with Culprit(batch.keys, self.function.name) as each:
+                targets = [index(function(key)) % count for key in each]
+            yield from scatter(batch, np.array(targets, np.uint32))
+
+
+@dataclass(frozen=True)
+class Evenly:
+    """Deals records out in turn. Each writer starts at another reader."""
+
+    partitions: int
+
+    def split(self, attempt: Attempt, batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
+        count, turn = self.partitions, attempt.partition
+        for batch in joined(map(rows, batches)):
+            for offset in range(min(count, len(batch))):
+                yield (turn + offset) % count, batch[offset::count]
+            turn += len(batch)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,172 @@
+"""Actions that describe a dataset of numbers."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from shoal.dataset.base import Base, T_co
+from shoal.errors import UsageError
+from shoal.runtime.batches import Batch, rows
+from shoal.runtime.failures import Culprit
+from shoal.runtime.ordering import is_missing
+
+
+@dataclass(frozen=True, repr=False)
+class Stats:
+    """What `stats()` gives. Spreads are kept about the mean, so large offsets lose no digits."""
+
+    _count: int = 0
+    _mean: float = 0.0
+    _squares: float = 0.0
+    _min: float = math.inf
+    _max: float = -math.inf
+
+    def merge(self, other: Stats) -> Stats:
+        if not (self._count and other._count):
+            return self if self._count else other
+        count, gap = self._count + other._count, other._mean - self._mean
+        share = other._count / count
+        return Stats(
+            count,
+            self._mean + gap * share if math.isfinite(gap) else self._mean + other._mean,
+            self._squares + other._squares + gap * gap * self._count * share,
+            float(np.minimum(self._min, other._min)),
+            float(np.maximum(self._max, other._max)),
+        )
+
+    def count(self) -> int:
+        return self._count
+
+    def mean(self) -> float:
+        return self._mean if self._count else math.nan
+
+    def sum(self) -> float:
+        return self._mean * self._count
+
+    def min(self) -> float:
+        return self._min
+
+    def max(self) -> float:
+        return self._max
+
+    def variance(self) -> float:
+        return self._squares / self._count if self._count else math.nan
+
+    def sample_variance(self) -> float:
+        return self._squares / (self._count - 1) if self._count > 1 else math.nan
+
+    def stdev(self) -> float:
+        return math.sqrt(self.variance())
+
+    def sample_stdev(self) -> float:
+        return math.sqrt(self.sample_variance())
+
+    def as_dict(self) -> dict[str, float]:
+        names = ("count", "mean", "sum", "min", "max", "stdev", "variance")
+        return {name: getattr(self, name)() for name in names}
+
+    def __repr__(self) -> str:
+        return f"Stats({', '.join(f'{name}={value}' for name, value in self.as_dict().items())})"
+
+
+class Statistics(Base[T_co]):
+    def stats(self) -> Stats:
+        """The count, mean, spread and extremes, in one pass."""
+        return reduce(Stats.merge, self._summarise("stats", _stats), Stats())
+
+    def mean(self) -> float:
+        """The mean; NaN if there are no records."""
+        return self.stats().mean()
+
+    def variance(self) -> float:
+        """The population variance."""
+        return self.stats().variance()
+
+    def stdev(self) -> float:
+        """The population standard deviation."""
+        return self.stats().stdev()
+
+    def sample_variance(self) -> float:
+        """The variance, divided by one less than the count."""
+        return self.stats().sample_variance()
+
+    def sample_stdev(self) -> float:
+        """The square root of `sample_variance`."""
+        return self.stats().sample_stdev()
+
+    def histogram(self, buckets: int | Sequence[Any]) -> tuple[list[Any], list[int]]:
+        """The edges, given or of so many even buckets, and the count between each two.
+
+        A bucket holds its lower edge, and the last one its upper edge too. NaN, None and records
+        outside the edges are left out.
+        """
+        if isinstance(buckets, int):
+            edges = self._even_edges(buckets)
+        else:
+            edges = list(buckets)
+            if len(edges) < 2 or any(map(is_missing, edges)) or not _rise(edges):
+                raise UsageError(f"a histogram needs two or more rising edges, not {buckets!r}")
+        counts = self._summarise("histogram", _histogram, edges)
+        return edges, [sum(bucket) for bucket in zip(*counts, strict=True)]
+
+    def _even_edges(self, buckets: int) -> list[Any]:
+        if buckets < 1:
+            raise UsageError(f"a histogram needs at least one bucket, not {buckets}")
+        extremes = self._summarise("histogram", _extremes)
+        if not extremes:
+            raise UsageError("an empty dataset has no range; give the histogram's edges")
+        low, high = min(extremes), max(extremes)
+        if low == high or buckets == 1:
+            return [low, high]
+        if isinstance(low, str) or math.isinf(high - low):
+            raise UsageError(f"cannot divide the range from {low!r} to {high!r} evenly")
+        width = (high - low) / buckets
+        width = int(width) if width == int(width) else width
+        return [*(low + width * index for index in range(buckets)), high]
+
+
+def _rise(edges: list[Any]) -> bool:
+    return all(lower < upper for lower, upper in pairwise(edges))
+
+
+def _stats(batches: Iterator[Batch]) -> list[Stats]:
+    stats = Stats()
+    for batch in filter(len, batches):
+        with Culprit(rows(batch), "stats") as each, np.errstate(invalid="ignore"):
+            # Unlike `float`, `ldexp` refuses text.
+            numbers = np.array([math.ldexp(record, 0) for record in each])
+            mean = float(numbers.mean())
+            squares = float(np.square(numbers - mean).sum())
+        low, high = float(numbers.min()), float(numbers.max())
+        stats = stats.merge(Stats(len(numbers), mean, squares, low, high))
+    return [stats]
+
+
+def _present(batch: Batch) -> list[Any]:
+    return [record for record in rows(batch) if record is not None and record == record]
+
+
+def _extremes(batches: Iterator[Batch]) -> list[Any]:
+    extremes: list[Any] = []
+    for present in filter(None, map(_present, batches)):
+        present += extremes
+        extremes = [min(present), max(present)]
+    return extremes
+
+
+def _histogram(edges: list[Any], batches: Iterator[Batch]) -> list[list[int]]:
+    counts, low, high, inner = [0] * (len(edges) - 1), edges[0], edges[-1], edges[1:-1]
+    for batch in batches:
+        with Culprit(rows(batch), "histogram") as each:
+            for record in each:
+                if record is not None and low <= record <= high:
+                    counts[bisect_right(inner, record)] += 1
+    return [counts]
