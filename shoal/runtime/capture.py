@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-import cloudpickle
-
 from shoal.errors import UsageError
 from shoal.runtime import classes
 from shoal.runtime.shared import Broadcast
@@ -36,7 +34,7 @@ class Captured:
         return pickle.loads(self.data)
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(classes.ByValue):
     def __init__(self, file: io.BytesIO, holds: list[Any]) -> None:
         super().__init__(file)
         self.holds = holds

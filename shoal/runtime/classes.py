@@ -4,9 +4,13 @@ cloudpickle rebuilds such a class at each load. Records cannot afford that for e
 name the class by its id in cloudpickle's own table, and define it only where it is still unknown.
 """
 
+import io
+import marshal
 import pickle
 import weakref
 from collections import Counter
+from types import CodeType
+from typing import Any
 
 import cloudpickle
 from cloudpickle.cloudpickle import (
@@ -29,6 +33,15 @@ _namesakes: Counter[str] = Counter()
 _defined: list[type] = []
 
 
+class ByValue(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle drops the file names of code, which tracebacks need; `marshal` keeps them."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is CodeType:
+            return marshal.loads, (marshal.dumps(obj),)
+        return super().reducer_override(obj)
+
+
 def is_dynamic(cls: type) -> bool:
     return bool(cls.__flags__ & _HEAP_TYPE) and not _should_pickle_by_reference(cls)
 
@@ -43,7 +56,8 @@ def name_stably(cls: type) -> None:
 
 def describe(cls: type) -> tuple[str, bytes]:
     if cls not in _definitions:
-        _definitions[cls] = cloudpickle.dumps(cls)
+        ByValue(file := io.BytesIO()).dump(cls)
+        _definitions[cls] = file.getvalue()
     return _get_or_create_tracker_id(cls), _definitions[cls]
 
 

@@ -87,7 +87,7 @@ class LocalFolder:
         ready.mkdir(exist_ok=True)
         for staged, name in files.items():
             if not (ready / name).exists():
-                (ready / name).parent.mkdir(parents=True, exist_ok=True)
+                _make_parents(ready, name)
                 (staging / staged).rename(ready / name)
         if self.mode == "replace_partitions":
             self._link_kept(ready, files.values())
@@ -103,7 +103,7 @@ class LocalFolder:
         found = (path for path in target.rglob("*") if path.is_symlink() or not path.is_dir())
         old = {str(path.relative_to(target)) for path in found} - {SUCCESS}
         for name in old.difference(modes.replaced(self.mode, old, names)):
-            (ready / name).parent.mkdir(parents=True, exist_ok=True)
+            _make_parents(ready, name)
             (ready / name).unlink(missing_ok=True)
             try:
                 os.link(target / name, ready / name, follow_symlinks=False)
@@ -134,6 +134,12 @@ class LocalFolder:
 
     def _staging(self, commit_id: str, attempt: int = 0) -> Path:
         return Path(self.target).with_name(f".shoal-{commit_id}.{attempt}")
+
+
+def _make_parents(ready: Path, name: str) -> None:
+    """Only below `ready`: an attempt that has been overtaken must not make its folder again."""
+    for folder in modes.lineage(name)[:-1]:
+        (ready / folder).mkdir(exist_ok=True)
 
 
 def _is_commit(folder: Path, commit_id: str) -> bool:

@@ -58,6 +58,16 @@ def test_a_job_file_with_typed_parameters_and_a_module(cluster, folder):
     assert "hello from the driver" in finished.stderr
 
 
+def test_a_failed_task_shows_the_job_files_own_line(cluster, folder):
+    (folder / "spend.py").write_text(
+        "def parse(text):\n    return int(text)\n"
+        "def main(sc):\n    return sc.parallelize(['1', 'n/a']).map(parse).sum()\n"
+    )
+    finished = cluster.shoal("run", "spend.py", cwd=folder)
+    assert finished.returncode == 1
+    assert 'File "spend.py", line 2, in parse\n    return int(text)' in finished.stderr
+
+
 def test_a_definition_is_stored_and_runs_by_name(cluster, folder):
     for version in (1, 2):
         (folder / "answer.py").write_text(f"def main(sc):\n    return {version}\n")

@@ -30,7 +30,8 @@ def test_a_script_with_no_cluster_gets_one_for_its_own_duration(tmp_path):
 
 
 def test_a_script_that_never_closes_ends_its_job_as_it_ends(cluster, tmp_path):
-    text = "import shoal\nsc = shoal.connect()\nprint(sc.job_id)\nsc.range(1).map(lambda x: 1 / x).sum()"
+    text = "import shoal\nsc = shoal.connect()\nprint(sc.job_id)\n"
+    text += "sc.range(1).map(lambda x: 1 / x).sum()"
     finished = script(cluster.home, tmp_path, text)
     job = cluster.get(f"/jobs/{finished.stdout.strip()}")
     assert (job["name"], job["state"]) == ("script.py", "failed")
