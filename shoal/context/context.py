@@ -5,16 +5,15 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from shoal.context.sources import Sources
 from shoal.dataset import Dataset, reading
 from shoal.dataset.session import Session
-from shoal.formats.text import TextReader
 from shoal.runtime.shared import Broadcast, Counter
-from shoal.storage.paths import Paths
 
 T = TypeVar("T")
 
 
-class Context:
+class Context(Sources):
     """One job's entry point."""
 
     def __init__(self, session: Session) -> None:
@@ -45,14 +44,6 @@ class Context:
         """A dataset of whole numbers, as the built-in `range` gives them."""
         bounds = (0, start) if end is None else (start, end)
         return self.parallelize(builtins.range(*bounds, step), partitions)
-
-    def read_text(
-        self, path: Paths, partitions: int | None = None, *, encoding: str = "utf-8"
-    ) -> Dataset[str]:
-        """The lines of a file, a folder, a glob or a list of them, without their line ends."""
-        return reading.read_files(
-            self._session, "read_text", TextReader(encoding), path, partitions
-        )
 
     def broadcast(self, value: T) -> Broadcast[T]:
         """Share a large value with tasks, which read it as `.value`."""

@@ -1,5 +1,7 @@
-"""Datasets from the program's own values, and from files."""
+"""Datasets from the program's own values, and from files of any format."""
 
+import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +11,7 @@ from shoal.dataset.session import Session
 from shoal.dataset.steps import Step
 from shoal.errors import UsageError
 from shoal.formats.files import Reader
+from shoal.formats.key_folders import KeyFolders
 from shoal.formats.splits import divide
 from shoal.protocol import limits
 from shoal.runtime import frames
@@ -16,10 +19,12 @@ from shoal.runtime.batches import batched
 from shoal.runtime.endings import store_frames
 from shoal.runtime.operator import Operator
 from shoal.runtime.sources import Range, ReadFiles, Stored, share_of
-from shoal.storage.paths import Paths, list_inputs
+from shoal.storage.paths import InputFile, Paths, list_inputs, resolve
 
 # Up to this much parallelized data travels inside its stage's program, which every runner loads.
 _INLINE_TOTAL = 4 * limits.MB
+# A glob, from the first name that has a wildcard.
+_WILD_PART = re.compile(r"[^/]*[*?\[].*")
 
 
 def from_operator(session: Session, operator: Operator) -> Dataset[Any]:
@@ -45,12 +50,23 @@ def parallelize(session: Session, items: Iterable[Any], partitions: int | None) 
     )
 
 
+def list_files(session: Session, name: str, paths: Paths) -> tuple[list[InputFile], KeyFolders]:
+    """The files and their versions are fixed now, so a dataset of them never changes."""
+    given = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    cwd = session.cwd()
+    files = session.recorded(f"{name} {given}", lambda: list_inputs(given, cwd, session.client))
+    roots = (resolve(_WILD_PART.sub("", path) or ".", cwd) for path in given)
+    return files, KeyFolders.find(roots, (file.path for file in files))
+
+
 def read_files(
     session: Session, name: str, reader: Reader, paths: Paths, partitions: int | None
 ) -> Dataset[Any]:
-    """The files and their versions are fixed now, so the dataset never changes."""
-    files = session.recorded(
-        f"{name} {paths}", lambda: list_inputs(paths, session.cwd(), session.client)
-    )
-    shares = divide(files, check_partitions(partitions), session.parallelism)
+    return read_listed(session, name, reader, list_files(session, name, paths)[0], partitions)
+
+
+def read_listed(
+    session: Session, name: str, reader: Reader, files: list[InputFile], partitions: int | None
+) -> Dataset[Any]:
+    shares = divide(files, check_partitions(partitions), session.parallelism, reader.splits)
     return from_operator(session, ReadFiles(name, reader, shares))

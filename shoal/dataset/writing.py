@@ -1,22 +1,170 @@
-"""Dataset methods that write files."""
+"""Dataset methods that write files and databases."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from shoal.dataset.base import Base, T_co
-from shoal.formats.files import FileSink, Writer
+from shoal.dataset.session import Session
+from shoal.errors import UsageError
+from shoal.formats.compression import suffix_for
+from shoal.formats.files import Writer
+from shoal.formats.json import JsonWriter
+from shoal.formats.parts import FileSink
 from shoal.formats.text import TextWriter
 from shoal.runtime.endings import Writing
-from shoal.storage.outputs import output_folder
+from shoal.runtime.operator import Operator
+from shoal.storage.commit import Sink
+from shoal.storage.outputs import Folder, output_folder
 from shoal.storage.paths import PathLike
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Keys = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class FileOutput:
+    """A folder of parts in any format. Front ends that choose their own folder use it too."""
+
+    session: Session
+    folder: Folder
+    keys: tuple[str, ...] = ()
+    compression: str | None = None
+    # Goes before the name of each part, as in `batch-7/`.
+    prefix: str = ""
+
+    def write(self, operator: Operator, writer: Writer, label: str, *, rows: bool = True) -> None:
+        sink = FileSink(self.folder, writer, self.compression, self.keys, self.prefix)
+        self.session.write(operator, Writing(sink, wants_rows=rows), label)
+
+    def text(self, operator: Operator) -> None:
+        self.write(operator, TextWriter(from_field=bool(self.keys)), "write_text")
+
+    def json(self, operator: Operator) -> None:
+        self.write(operator, JsonWriter(), "write_json")
+
+    def csv(
+        self,
+        operator: Operator,
+        columns: Sequence[str] | None = None,
+        delimiter: str = ",",
+        header: bool = True,
+        escape_formulas: bool = True,
+    ) -> None:
+        from shoal.dataset.table_writing import tabulate, without
+        from shoal.formats.csv_writing import CsvWriter
+
+        writer = CsvWriter((), delimiter, header, escape_formulas)
+        operator, schema = tabulate(self.session, operator, columns, as_text=True)
+        names = tuple(without(schema, self.keys).names)
+        self.write(operator, replace(writer, names=names), "write_csv", rows=False)
+
+    def parquet(
+        self,
+        operator: Operator,
+        columns: Sequence[str] | pa.Schema | None = None,
+        compression: str | None = "snappy",
+    ) -> None:
+        from shoal.dataset.table_writing import tabulate, without
+        from shoal.formats.parquet import ParquetWriter
+
+        writer = ParquetWriter(None, compression)
+        operator, schema = tabulate(self.session, operator, columns)
+        texts = tuple(c.name for c in schema if c.name in self.keys and "string" in str(c.type))
+        writer = replace(writer, schema=without(schema, self.keys), text_keys=texts)
+        self.write(operator, writer, "write_parquet", rows=False)
 
 
 class Writers(Base[T_co]):
-    def _write_files(self, label: str, writer: Writer, path: PathLike, overwrite: bool) -> None:
+    """Each writer of files makes a folder of parts, which appears whole or not at all.
+
+    `partition_by` names columns that become `key=value` folders; `overwrite` then replaces only
+    the folders that are written. `compression` is `gzip`, `bzip2` or `zstd`.
+    """
+
+    def _output(
+        self, path: PathLike, overwrite: bool, partition_by: Keys, compression: str | None = None
+    ) -> FileOutput:
         session = self._session
-        folder = output_folder(path, session.cwd(), session.client, overwrite=overwrite)
+        keys = (partition_by,) if isinstance(partition_by, str) else tuple(partition_by or ())
+        if not all(isinstance(key, str) and key for key in keys) or len(set(keys)) < len(keys):
+            raise UsageError(f"partition_by takes the names of columns, not {partition_by!r}")
+        suffix_for(compression)
+        folder = output_folder(
+            path, session.cwd(), session.client, overwrite=overwrite, partitioned=bool(keys)
+        )
         # Planning may run tasks, such as a sort's sampling, so a taken path is refused before it.
         if not session.replaying:
             folder.check()
-        session.write(self._plan(), Writing(FileSink(folder, writer)), label)
+        return FileOutput(session, folder, keys, compression)
 
-    def write_text(self, path: PathLike, overwrite: bool = False) -> None:
-        """Write `str(record)` as lines, in a folder of parts that appears whole or not at all."""
-        self._write_files("write_text", TextWriter(), path, overwrite)
+    def write_text(
+        self,
+        path: PathLike,
+        overwrite: bool = False,
+        partition_by: Keys = None,
+        *,
+        compression: str | None = None,
+    ) -> None:
+        """Write `str(record)` as lines."""
+        self._output(path, overwrite, partition_by, compression).text(self._plan())
+
+    def write_json(
+        self,
+        path: PathLike,
+        overwrite: bool = False,
+        partition_by: Keys = None,
+        *,
+        compression: str | None = None,
+    ) -> None:
+        """Write JSON Lines."""
+        self._output(path, overwrite, partition_by, compression).json(self._plan())
+
+    def write_csv(
+        self,
+        path: PathLike,
+        overwrite: bool = False,
+        partition_by: Keys = None,
+        *,
+        columns: Sequence[str] | None = None,
+        delimiter: str = ",",
+        header: bool = True,
+        escape_formulas: bool = True,
+        compression: str | None = None,
+    ) -> None:
+        """Write dicts as CSV, with every key as a column, or tuples that `columns` names."""
+        output = self._output(path, overwrite, partition_by, compression)
+        output.csv(self._plan(), columns, delimiter, header, escape_formulas)
+
+    def write_parquet(
+        self,
+        path: PathLike,
+        overwrite: bool = False,
+        partition_by: Keys = None,
+        *,
+        columns: Sequence[str] | pa.Schema | None = None,
+        compression: str | None = "snappy",
+    ) -> None:
+        """Write dicts as Parquet, with one schema for all parts. `columns` may be that schema."""
+        self._output(path, overwrite, partition_by).parquet(self._plan(), columns, compression)
+
+    def write(
+        self,
+        writer: Writer,
+        path: PathLike,
+        overwrite: bool = False,
+        partition_by: Keys = None,
+        *,
+        compression: str | None = None,
+    ) -> None:
+        """Write files in the format of a `shoal.formats.Writer` of your own."""
+        output = self._output(path, overwrite, partition_by, compression)
+        output.write(self._plan(), writer, type(writer).__name__)
+
+    def write_to(self, sink: Sink) -> None:
+        """Write exactly once to a `shoal.formats.Sink` of your own."""
+        self._session.write(self._plan(), Writing(sink), type(sink).__name__)

@@ -1,48 +1,33 @@
-"""What a file format provides, and the sink that writes any of them as a folder of parts."""
+"""What a file format provides. Users' own formats subclass these too."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, BinaryIO, Protocol
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, BinaryIO
 
 from shoal.formats.splits import Piece
-from shoal.storage.outputs import Folder
+from shoal.storage.paths import InputFile
 
 
-class Reader(Protocol):
+class Reader:
+    """It is pickled to the nodes and reused, so it keeps no state."""
+
     def read(self, piece: Piece) -> Iterator[Any]:
-        """The piece's records, in batches."""
+        """The piece's records in batches: lists, or Arrow record batches."""
+        raise NotImplementedError
+
+    def splits(self, file: InputFile) -> bool:
+        """Whether `read` can take part of this file. If not, each piece is a whole file."""
+        return False
+
+    def line_of(self, piece: Piece, index: int) -> int | None:
+        """The line on which the piece's record of this index begins. Only errors ask."""
+        return None
 
 
-class Writer(Protocol):
-    suffix: str
+class Writer:
+    # Ends the name of each part.
+    suffix = ""
 
-    def write(self, file: BinaryIO, batches: Iterator[Any]) -> None:
-        """Write one partition as one file."""
-
-
-@dataclass(frozen=True)
-class FileSink:
-    folder: Folder
-    writer: Writer
-
-    @property
-    def target(self) -> str:
-        return self.folder.target
-
-    def prepare(self, commit_id: str) -> None:
-        self.folder.prepare(commit_id)
-
-    def stage(
-        self, commit_id: str, partition: int, attempt: int, batches: Iterator[Any]
-    ) -> dict[str, str]:
-        staged = f"{partition}.{attempt}"
-        with self.folder.create(commit_id, staged) as file:
-            self.writer.write(file, batches)
-        return {staged: f"part-{partition:05d}{self.writer.suffix}"}
-
-    def commit(self, commit_id: str, attempt: int, receipts: list[dict[str, str]]) -> None:
-        files = {staged: name for receipt in receipts for staged, name in receipt.items()}
-        self.folder.commit(commit_id, attempt, files)
-
-    def abort(self, commit_id: str) -> None:
-        self.folder.abort(commit_id)
+    def open(self, file: BinaryIO) -> AbstractContextManager[Callable[[Any], None]]:
+        """Begin one part. Gives the function that writes a batch to it."""
+        raise NotImplementedError

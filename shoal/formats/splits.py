@@ -1,8 +1,10 @@
 """Divide input files among tasks."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from shoal.formats.compression import codec_of
 from shoal.protocol.limits import KB, MB
 from shoal.storage.paths import InputFile
 
@@ -10,6 +12,7 @@ _LEAST = 512 * KB
 _MOST = 128 * MB
 # Opening a file costs about as much as reading this many bytes.
 _OPENING = 4 * KB
+_COMPRESSION = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,20 +30,37 @@ def partition_count(size: int, parallelism: int, most: int = _MOST) -> int:
     return max(1, min(waves * parallelism, math.ceil(size / _LEAST)))
 
 
-def divide(files: list[InputFile], partitions: int | None, parallelism: int) -> list[list[Piece]]:
-    """Cut the files, laid end to end, into equal shares: small files share a partition."""
-    total = sum(file.size + _OPENING for file in files)
+def weight(file: InputFile) -> int:
+    """Roughly how many bytes of records the file holds."""
+    return file.size * (_COMPRESSION if codec_of(file.path) else 1)
+
+
+def divide(
+    files: list[InputFile],
+    partitions: int | None,
+    parallelism: int,
+    splits: Callable[[InputFile], bool] = lambda file: True,
+) -> list[list[Piece]]:
+    """Cut the files, laid end to end, into equal shares: small files share a partition.
+
+    A file for which `splits` is false goes whole to the share that holds its middle.
+    """
+    total = sum(weight(file) + _OPENING for file in files)
     count = partitions or partition_count(total, parallelism)
     opening = _OPENING if len(files) > count else 0
-    share = max(1, math.ceil(sum(file.size + opening for file in files) / count))
+    share = max(1, math.ceil(sum(weight(file) + opening for file in files) / count))
     shares: list[list[Piece]] = [[] for _ in range(count)]
     offset = 0
     for file in files:
         start = 0
+        if not splits(file):
+            start = file.size
+            middle = (offset + weight(file) // 2) // share
+            shares[min(middle, count - 1)].append(Piece(file, 0, file.size))
         while start < file.size:
             index = (offset + start) // share
             stop = min(file.size, (index + 1) * share - offset)
             shares[index].append(Piece(file, start, stop))
             start = stop
-        offset += file.size + opening
-    return shares
+        offset += weight(file) + opening
+    return shares if partitions else [pieces for pieces in shares if pieces] or [[]]

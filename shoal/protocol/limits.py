@@ -14,6 +14,8 @@ RESULT = 32 * MB
 LOG = 4 * MB  # for each attempt or driver
 ERROR_TEXT = 16 * KB
 PARTITIONS = 200_000
+CSV_ROW = 9 * MB
+JSON_RECORD = 256 * MB  # one value in a JSON document
 
 RUNNER_ALLOWANCE = 384 * MB  # what Python and its libraries take, beyond a task's memory
 

@@ -1,0 +1,139 @@
+"""Datasets of Arrow batches from CSV, Parquet and JSON files.
+
+Each first surveys its whole input for one schema, when an action or a planner first needs it.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from shoal.dataset import Dataset
+from shoal.dataset.base import check_partitions
+from shoal.dataset.session import Session
+from shoal.dataset.steps import Step
+from shoal.errors import InputError, UsageError
+from shoal.formats.csv import CsvSurvey
+from shoal.formats.csv_layout import Dialect
+from shoal.formats.csv_rows import CsvRows
+from shoal.formats.files import Reader
+from shoal.formats.json import JsonReader
+from shoal.formats.json_table import JsonColumns, JsonSurvey
+from shoal.formats.key_folders import KeyFolders
+from shoal.formats.parquet import ParquetReader, ParquetSurvey
+from shoal.formats.splits import Piece, divide, weight
+from shoal.formats.tables import Condition, TableReader, unify
+from shoal.protocol import limits
+from shoal.runtime.batches import records
+from shoal.runtime.operator import Operator
+from shoal.runtime.sources import ReadFiles
+from shoal.runtime.table_scan import ReadTable
+from shoal.storage.paths import InputFile
+
+# The driver surveys this much itself, which is quicker than an action.
+_FEW_FILES = 16
+_FEW_BYTES = 1 * limits.MB
+
+
+def as_table(session: Session, operator: Operator) -> ReadTable | None:
+    """For planners: the operator as a scan with a `schema`, a `size` and `select`, if it is one."""
+    if isinstance(operator, ReadTable):
+        return operator
+    if not (isinstance(operator, ReadFiles) and isinstance(operator.reader, JsonReader)):
+        return None
+    columns = JsonColumns(operator.reader)
+    schemas = _survey(session, "find columns", JsonSurvey(columns), operator.shares)
+    schema = _unified([("the JSON records", each) for each in schemas])
+    reader = TableReader.of(columns, schema, operator.reader.folders)
+    return ReadTable(operator.name, reader, operator.shares)
+
+
+def read_csv(
+    session: Session,
+    files: list[InputFile],
+    folders: KeyFolders,
+    partitions: int | None = None,
+    *,
+    columns: Sequence[str] | None = None,
+    types: Any = None,
+    delimiter: str | None = None,
+    header: int | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+) -> Dataset[dict[str, Any]]:
+    if isinstance(columns, str) or (columns is not None and len(set(columns)) < len(columns)):
+        raise UsageError(f"columns= is a list of different names, not {columns!r}")
+    if not columns and (columns is not None or header == 0):
+        raise UsageError("a file with no header needs columns=[…] to name its columns")
+    if isinstance(types, list | tuple):
+        if columns is None or len(columns) != len(types):
+            raise UsageError("a list of types= needs as many columns=; or pass a dict")
+        types = dict(zip(columns, types, strict=True))
+    names = None if columns is None else tuple(columns)
+    rows = CsvRows(encoding, Dialect(delimiter, names, header))
+    named, default = (dict(types), None) if isinstance(types, Mapping) else ({}, types)
+    survey = CsvSurvey(rows, named, default, decimal)
+    shares = divide(files, check_partitions(partitions), session.parallelism, rows.splits)
+
+    def build() -> Operator:
+        findings = survey.without_reading() or _survey(session, "find types", survey, shares)
+        reader = survey.decide(findings)
+        return ReadTable("read_csv", TableReader.of(reader, reader.schema, folders), shares)
+
+    return _once(session, build)
+
+
+def read_parquet(
+    session: Session,
+    files: list[InputFile],
+    folders: KeyFolders,
+    partitions: int | None = None,
+    *,
+    columns: Sequence[str] | None = None,
+    filters: Iterable[Condition] = (),
+) -> Dataset[dict[str, Any]]:
+    if isinstance(columns, str):
+        raise UsageError(f"columns= is a list of names, such as [{columns!r}]")
+    wanted, conditions = None if columns is None else list(columns), list(filters)
+    check_partitions(partitions)
+
+    def build() -> Operator:
+        whole = divide(files, None, session.parallelism, lambda file: False)
+        footers = _survey(session, "find columns", ParquetSurvey(), whole, reads_all=False)
+        schema = _unified([(footer.path, footer.schema) for footer in footers])
+        keys = folders.as_text(key for footer in footers for key in footer.text_keys)
+        reader = TableReader.of(ParquetReader(), schema, keys)
+        if footers:
+            reader = reader.select(wanted, conditions)
+        expansion = sum(footer.size for footer in footers) / max(1, sum(f.size for f in files))
+        kept = [file for file in files if reader.keeps(file)]
+        shares = divide(kept, partitions, session.parallelism)
+        return ReadTable("read_parquet", reader, shares, expansion)
+
+    return _once(session, build)
+
+
+def _once(session: Session, build: Callable[[], Operator]) -> Dataset[Any]:
+    return Dataset(session, Step(build, once=True))
+
+
+def _survey(
+    session: Session, name: str, reader: Reader, shares: list[list[Piece]], reads_all: bool = True
+) -> list[Any]:
+    pieces = [piece for share in shares for piece in share]
+    size = sum(weight(file) for file in {piece.file for piece in pieces})
+    if len(pieces) > _FEW_FILES or (reads_all and size > _FEW_BYTES):
+        return list(records(session.collect(ReadFiles(name, reader, shares), name)))
+    return session.recorded(
+        name, lambda: [each for p in pieces for each in records(reader.read(p))]
+    )
+
+
+def _unified(schemas: list[tuple[str, pa.Schema]]) -> pa.Schema:
+    merged = unify([])
+    for path, schema in schemas:
+        try:
+            merged = merged if schema.equals(merged) else unify([merged, schema])
+        except pa.ArrowException as error:
+            raise InputError(f"the columns of {path} do not all fit one type: {error}") from None
+    return merged

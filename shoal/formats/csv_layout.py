@@ -1,0 +1,186 @@
+"""Find a CSV file's separator and header from its first rows, or say why that is not possible."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from shoal.errors import InputError, UsageError
+from shoal.formats.compression import format_suffix
+
+DELIMITERS = ",;\t|"
+_SAMPLE_ROWS = 24
+_VALUE = re.compile(r"\s*[-+]?[.,]?\d[-\d.,:/ TZ+]*(e-?\d+)?\s*")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user said about the files. Whatever is `None` is found in each."""
+
+    delimiter: str | None = None
+    columns: tuple[str, ...] | None = None
+    # The number of the header's line; 0 for a file with none.
+    header: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None:
+            check_delimiter(self.delimiter)
+        if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
+            raise UsageError(f"header= is the number of the header's line, not {self.header!r}")
+
+
+def check_delimiter(delimiter: str) -> None:
+    if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
+        raise UsageError(f"the delimiter must be one ASCII character, not {delimiter!r}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    # An empty name is a column with no heading.
+    names: tuple[str, ...]
+    # Where the first row of data begins.
+    start: int
+    header: tuple[str, ...] = ()
+    # Whether a space follows each separator.
+    padded: bool = False
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    line: int
+    start: int
+    stop: int
+
+    @property
+    def filled(self) -> list[int]:
+        return [index for index, cell in enumerate(self.cells) if cell.strip(" \t")]
+
+    @property
+    def shape(self) -> list[bool]:
+        """Which cells look like numbers or dates."""
+        return [bool(_VALUE.fullmatch(cell)) for cell in self.cells]
+
+
+def find_layout(
+    path: str, head: bytes, dialect: Dialect, decode: Callable[[bytes], str]
+) -> Layout | None:
+    """`None` for a file with no rows."""
+    # Latin-1 keeps every character at its byte's offset.
+    text = head.decode("latin-1")
+    delimiter, rows = _choose_delimiter(path, text, dialect)
+    if not rows:
+        return None
+
+    def cells(row: _Row) -> tuple[str, ...]:
+        return tuple(decode(cell.encode("latin-1")).strip() for cell in row.cells)
+
+    if dialect.columns is not None and not dialect.header:
+        # A header that names the same columns is no data, whatever their order.
+        wanted = {name.casefold(): name for name in dialect.columns}
+        for row in rows[: _count_titles(rows) + 1] if dialect.header is None else ():
+            given = [name.casefold() for name in cells(row)]
+            if sorted(given) == sorted(wanted):
+                return Layout(delimiter, tuple(map(wanted.__getitem__, given)), row.stop)
+        return Layout(delimiter, dialect.columns, rows[0].start)
+    header = rows[0] if dialect.header else _find_header(path, rows)
+    names = dialect.columns or cells(header)
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(
+            f"{path}, line {header.line}: two columns are named {repeated[0]!r}; "
+            f"name them all with columns=[…], header={header.line}"
+        )
+    padded = len(names) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
+    return Layout(delimiter, names, header.stop, cells(header), padded)
+
+
+def _rows(text: str, delimiter: str, first_line: int) -> list[_Row]:
+    """The first rows that are not empty."""
+    stream = io.StringIO(text, newline="")
+    stream.seek(start := 3 if text.startswith("\xef\xbb\xbf") else 0)
+    for _ in range(first_line - 1):
+        start += len(stream.readline())
+    rows: list[_Row] = []
+    reader, line = csv.reader(stream, delimiter=delimiter), first_line
+    with suppress(csv.Error):
+        for cells in reader:
+            if "".join(cells).strip(" \t"):
+                rows.append(_Row(cells, line, start, stream.tell()))
+                if len(rows) == _SAMPLE_ROWS:
+                    break
+            start, line = stream.tell(), first_line + reader.line_num
+    return rows
+
+
+def _usual_width(rows: list[_Row]) -> tuple[int, int]:
+    """The commonest number of cells above one, and how many rows have it."""
+    widths = Counter(len(row.cells) for row in reversed(rows) if len(row.cells) > 1)
+    return widths.most_common(1)[0] if widths else (1, 0)
+
+
+def _choose_delimiter(path: str, text: str, dialect: Dialect) -> tuple[str, list[_Row]]:
+    first_line = dialect.header or 1
+    if dialect.delimiter:
+        return dialect.delimiter, _rows(text, dialect.delimiter, first_line)
+    parsed = {each: _rows(text, each, first_line) for each in DELIMITERS if each in text}
+    scores = {each: _score(rows, dialect) for each, rows in parsed.items()}
+    best = [each for each, score in scores.items() if score and score == max(scores.values())]
+    if len(best) > 1 and not ("\t" in best and format_suffix(path) == ".tsv"):
+        raise InputError(
+            f"{path} could be separated by {best[0]!r} or by {best[1]!r}; pass delimiter="
+        )
+    chosen = "\t" if "\t" in best else best[0] if best else ","
+    return chosen, parsed.get(chosen) or _rows(text, chosen, first_line)
+
+
+def _score(rows: list[_Row], dialect: Dialect) -> float:
+    """The share of the rows that agree on a width, or 0 if this separator makes no table."""
+    width, count = _usual_width(rows)
+    if dialect.columns is not None:
+        count = sum(len(row.cells) == len(dialect.columns) > 1 for row in rows)
+    elif rows and len(rows[0].cells) == 1:
+        table = [row for row in rows if len(row.cells) == width]
+        if dialect.header or not (2 * count > len(rows) or _is_headed(table)):
+            return 0
+    return count and count / len(rows)
+
+
+def _is_headed(rows: list[_Row]) -> bool:
+    """Whether the first row has only words, and stands above numbers or dates."""
+    return len(rows) > 1 and not any(rows[0].shape) and any(any(row.shape) for row in rows[1:])
+
+
+def _count_titles(rows: list[_Row]) -> int:
+    """A title, a date or a note fills the first cells of its row, and too few to be a header."""
+    width = min(_usual_width(rows)[0], max(row.filled[-1] + 1 for row in rows))
+    for index, row in enumerate(rows[:-1]):
+        is_comment = row.cells[0].startswith("#") and len(row.cells) != len(rows[-1].cells)
+        if not (is_comment or 2 * (row.filled[-1] + 1) <= width):
+            return index
+    return len(rows) - 1
+
+
+def _find_header(path: str, rows: list[_Row]) -> _Row:
+    titles = _count_titles(rows)
+    table = rows[titles:]
+    header = table[0]
+    advice = "pass header= with the number of the header's line"
+    is_apart = any(above.stop < below.start for above, below in pairwise(rows[: titles + 1]))
+    if titles and not (is_apart or _is_headed(table) or " " in rows[0].cells[0].strip()):
+        raise InputError(f"{path}: line {rows[0].line} could be a title or the header; {advice}")
+    if len(table) > 1 and len(header.filled) < len(table[1].filled) and _is_headed(table[1:]):
+        raise InputError(
+            f"{path}: line {header.line} or line {table[1].line} could be the header; {advice}"
+        )
+    shape = header.shape
+    if any(shape) and (len(table) == 1 or any(row.shape == shape for row in table[1:])):
+        raise InputError(
+            f"{path}: line {header.line} looks like data, not a header; name the columns with "
+            f"columns=[…], or pass header={header.line} if it is the header"
+        )
+    return header

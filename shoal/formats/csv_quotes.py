@@ -1,0 +1,55 @@
+"""Tell whether a point in a CSV file lies within quotes, without parsing from the file's start.
+
+A run of an even number of quotes changes nothing. An odd run at the start of a field opens it, or
+closes one that is open. Any other odd run closes a field or is a stray, as in `5" disk`: either
+way, what follows it is outside quotes. So it is enough to read back to the last of those.
+"""
+
+from typing import BinaryIO
+
+from shoal.protocol import limits
+
+_QUOTE = ord('"')
+_STEP = 64 * limits.KB
+
+
+def _read_back(data: bytes, delimiter: bytes) -> tuple[bool, int]:
+    """Whether a run settles the matter, and how many runs after that one open or close."""
+    flips, end = 0, len(data)
+    while (last := data.rfind(b'"', 0, end)) >= 0:
+        end = last
+        while end and data[end - 1] == _QUOTE:
+            end -= 1
+        if (last - end) % 2 == 0:
+            if end and data[end - 1] not in delimiter + b"\r\n":
+                return True, flips
+            flips += 1
+    return False, flips
+
+
+def ends_quoted(lines: bytes, delimiter: bytes, begins_quoted: bool = False) -> bool:
+    settled, flips = _read_back(lines, delimiter)
+    return bool(flips % 2) ^ (begins_quoted and not settled)
+
+
+def is_quoted_at(file: BinaryIO, offset: int, first_row: int, delimiter: bytes) -> bool:
+    """Readers refuse rows past a limit, so no field is open after that long without a quote."""
+    quoted, end, last_flip, step = False, offset, offset, _STEP
+    while end > first_row and last_flip - end <= limits.CSV_ROW:
+        start = max(first_row, end - step)
+        file.seek(start)
+        data = file.read(end - start)
+        if start > first_row:
+            # Its first byte only shows what precedes the next, and is read again with its run.
+            run = len(data) - len(data.lstrip(b'"'))
+            if run >= len(data) - 1:
+                step *= 2
+                continue
+            data, start = data[run:], start + run + 1
+        settled, flips = _read_back(data, delimiter)
+        quoted ^= bool(flips % 2)
+        if settled:
+            break
+        end, last_flip = start, start if flips else last_flip
+        step = min(4 * step, 16 * _STEP)
+    return quoted

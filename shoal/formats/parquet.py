@@ -1,0 +1,141 @@
+"""Parquet files. A piece holds the row groups whose middles lie within it."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from shoal.errors import InputError, UsageError
+from shoal.formats.files import Reader, Writer
+from shoal.formats.splits import Piece
+from shoal.formats.tables import ColumnReader, Condition, conform, expression
+from shoal.protocol.limits import MB
+from shoal.storage.paths import InputFile
+
+_BATCH = 4 * MB
+_BATCH_ROWS = 65_536
+_ROW_GROUP = 16 * MB
+_COMPRESSIONS = ("snappy", "zstd", "gzip", "lz4", "brotli", None)
+# Names the keys of the file's folders that are text, because `code=12` does not show that.
+_TEXT_KEYS = b"shoal.text_keys"
+
+
+@contextmanager
+def _opened(file: InputFile) -> Iterator[tuple[BinaryIO, pq.ParquetFile]]:
+    with file.open() as stream:
+        try:
+            source = pa.BufferReader(stream.read()) if file.size <= MB else stream
+            parquet = pq.ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
+            yield source, parquet
+        except (pa.ArrowInvalid, OSError) as error:
+            if isinstance(error, OSError) and (type(error) is not OSError or error.errno):
+                raise
+            raise InputError(f"{file.path} is damaged or is not Parquet: {error}") from None
+
+
+@dataclass(frozen=True)
+class Footer:
+    path: str
+    schema: pa.Schema
+    # Roughly how many bytes its rows take in memory.
+    size: int
+
+    @property
+    def text_keys(self) -> list[str]:
+        keys: list[str] = json.loads((self.schema.metadata or {}).get(_TEXT_KEYS, "[]"))
+        return keys
+
+
+class ParquetSurvey(Reader):
+    def read(self, piece: Piece) -> Iterator[list[Footer]]:
+        if piece.file.size:
+            with _opened(piece.file) as (_, parquet):
+                groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+                yield [Footer(piece.file.path, parquet.schema_arrow, sum(map(_size, groups)))]
+
+
+def _size(group: pq.RowGroupMetaData) -> int:
+    return int(max(group.total_byte_size, 8 * group.num_rows * group.num_columns))
+
+
+class ParquetReader(ColumnReader):
+    def splits(self, file: InputFile) -> bool:
+        return True
+
+    def scan(
+        self, piece: Piece, columns: list[str], filters: Sequence[Condition]
+    ) -> Iterator[pa.RecordBatch]:
+        with _opened(piece.file) as (source, parquet):
+            schema = parquet.schema_arrow
+            present = [name for name in columns if name in schema.names]
+            for index in _matching(source, parquet, filters):
+                group = parquet.metadata.row_group(index)
+                if group.num_rows and piece.start <= _middle(group) < piece.stop:
+                    rows = min(_BATCH_ROWS, 1 + _BATCH * group.num_rows // max(1, _size(group)))
+                    yield from parquet.iter_batches(rows, [index], present, use_threads=False)
+
+
+def _middle(group: pq.RowGroupMetaData) -> int:
+    return int(group.column(group.num_columns // 2).data_page_offset)
+
+
+def _matching(
+    source: BinaryIO, parquet: pq.ParquetFile, filters: Sequence[Condition]
+) -> Sequence[int]:
+    """The row groups whose statistics leave room for a row that meets the filters."""
+    schema = parquet.schema_arrow
+    usable = [
+        (name, operator, value)
+        for name, operator, value in filters
+        if name in schema.names
+        and not pa.types.is_null(kind := schema.field(name).type)
+        # Statistics leave out NaN, which differs from every number.
+        and not (pa.types.is_floating(kind) and operator in ("!=", "not in"))
+    ]
+    if not usable:
+        return range(parquet.num_row_groups)
+    from pyarrow.dataset import ParquetFileFormat
+
+    fragment = ParquetFileFormat().make_fragment(source)
+    return [group.id for group in fragment.subset(expression(usable)).row_groups]
+
+
+@dataclass(frozen=True)
+class ParquetWriter(Writer):
+    schema: pa.Schema
+    compression: str | None = "snappy"
+    text_keys: tuple[str, ...] = ()
+    suffix = ".parquet"
+
+    def __post_init__(self) -> None:
+        if self.compression not in _COMPRESSIONS:
+            raise UsageError(f"Parquet's compression is one of {_COMPRESSIONS}")
+
+    @contextmanager
+    def open(self, file: BinaryIO) -> Iterator[Callable[[pa.RecordBatch], None]]:
+        schema = self.schema.with_metadata({_TEXT_KEYS: json.dumps(self.text_keys)})
+        pending: list[pa.RecordBatch] = []
+        size = 0
+
+        def flush() -> None:
+            nonlocal size
+            if pending:
+                parquet.write_table(pa.Table.from_batches(pending))
+            pending.clear()
+            size = 0
+
+        def write(batch: pa.RecordBatch) -> None:
+            nonlocal size
+            pending.append(conform(batch, self.schema))
+            size += batch.nbytes
+            if size >= _ROW_GROUP:
+                flush()
+
+        codec = self.compression or "none"
+        with pq.ParquetWriter(file, schema, compression=codec, write_page_checksum=True) as parquet:
+            yield write
+            flush()

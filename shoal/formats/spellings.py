@@ -1,0 +1,221 @@
+"""The ways in which a column of text may spell numbers, truth values, dates and times.
+
+A survey narrows each column's spellings to those that fit every value of the whole input.
+"""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shoal.errors import UsageError
+
+# They stand for a missing value among numbers or dates, and for themselves among text.
+_MARKERS = ["", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "Null", "null", "None", "\\N"]
+_EXACT_FLOATS = 10**15
+_WHOLE = r"(0|[1-9]\d{0,14})"
+_GAPS = " \u00a0\u202f'’"
+
+
+@dataclass(frozen=True)
+class Spelling:
+    name: str
+    type: pa.DataType
+    # Raises ValueError for a value that it cannot read.
+    convert: Callable[[pa.Array], pa.Array]
+    pattern: str = ""
+    # What the user passes to ask for it.
+    advice: str = ""
+
+    def read(self, texts: pa.Array) -> pa.Array:
+        if self.type == pa.string():
+            return texts
+        if not self.pattern or self.name in _PLAIN:
+            try:
+                return self.convert(texts)
+            except ValueError:
+                pass
+        cleaned = _cleaned(texts)
+        if self.name not in _PLAIN and not self._matches(cleaned):
+            raise ValueError(self.name)
+        return self.convert(cleaned)
+
+    def _matches(self, cleaned: pa.Array) -> bool:
+        if not self.pattern:
+            return True
+        matched = pc.match_substring_regex(cleaned, f"^({self.pattern})$")
+        return bool(pc.all(matched, min_count=0).as_py())
+
+    def fits(self, cleaned: pa.Array, first: str) -> bool:
+        if not re.fullmatch(self.pattern, first) or not self._matches(cleaned):
+            return False
+        try:
+            self.convert(cleaned)
+        except ValueError:
+            return False
+        return True
+
+
+def _cleaned(texts: pa.Array) -> pa.Array:
+    trimmed = pc.utf8_trim_whitespace(texts)
+    return pc.if_else(pc.is_in(trimmed, pa.array(_MARKERS)), None, trimmed)
+
+
+def _cast(kind: pa.DataType, texts: pa.Array) -> pa.Array:
+    return texts.cast(kind)
+
+
+def _number(kind: pa.DataType, groups: str, point: str, texts: pa.Array) -> pa.Array:
+    for mark in groups:
+        texts = pc.replace_substring(texts, mark, "")
+    return pc.replace_substring(texts, point, ".").cast(kind)
+
+
+def _each(kind: pa.DataType, read: Callable[[str], Any], texts: pa.Array) -> pa.Array:
+    coded = texts.dictionary_encode()
+    return pa.array(map(read, coded.dictionary.to_pylist()), kind).take(coded.indices)
+
+
+def _strptime(format: str, is_date: bool, text: str) -> date:
+    if format.endswith("%X"):
+        clock = "%M:%S" if text.count(":") == 2 else "%M"
+        is_twelve = text[-1] in "Mm"
+        format = format.replace("%X", f"%I:{clock} %p" if is_twelve else f"%H:{clock}")
+    moment = datetime.strptime(text, format)
+    return moment.date() if is_date else moment
+
+
+def by_format(format: str, pattern: str = "") -> Spelling:
+    is_date = not re.search("%[HIXcTR]", format)
+    kind = pa.date32() if is_date else pa.timestamp("us", "UTC" if "%z" in format else None)
+    convert = partial(_each, kind, partial(_strptime, format, is_date))
+    return Spelling(format, kind, convert, pattern, repr(format))
+
+
+def _plain(name: str, kind: pa.DataType, pattern: str = "") -> Spelling:
+    return Spelling(name, kind, partial(_cast, kind), pattern, name)
+
+
+def _numbers(point: str, groups: str) -> list[Spelling]:
+    grouped = rf"[1-9]\d{{0,2}}([{groups}]\d{{3}}){{1,4}}"
+    whole = rf"-?({_WHOLE}|{grouped})"
+    fraction = rf"{whole}(\{point}\d+)?([eE][-+]?\d{{1,2}})?"
+    return [
+        Spelling(name, kind, partial(_number, kind, groups, point), pattern, f"decimal={point!r}")
+        for name, kind, pattern in [
+            (f"int{point}", pa.int64(), whole),
+            (f"float{point}", pa.float64(), fraction),
+        ]
+    ]
+
+
+def _dates() -> list[Spelling]:
+    orders = [f"%d{s}%m{s}%Y %m{s}%d{s}%Y %Y{s}%m{s}%d".split() for s in "/-"]
+    formats = [*orders[0], *orders[1], "%d.%m.%Y", "%Y.%m.%d", "%d/%m/%y", "%m/%d/%y", "%d-%b-%y"]
+    formats += ["%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
+    parts = {"d": r"\d\d?", "m": r"\d\d?", "Y": r"\d{4}", "y": r"\d\d"}
+    spellings = []
+    for format in formats:
+        day = re.sub("%(.)", lambda m: parts.get(m[1], "[A-Za-z]+"), format.replace(".", r"\."))
+        clock = r" \d\d?:\d\d(:\d\d)?( [AaPp][Mm])?"
+        spellings += [by_format(format, day), by_format(f"{format} %X", day + clock)]
+    return spellings
+
+
+_DAY = r"\d{4}-\d\d-\d\d"
+_CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
+_FLOAT = rf"-?(({_WHOLE}\.?|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d{{1,3}})?|nan|NaN|inf|Inf|Infinity)"
+TEXT = _plain("str", pa.string())
+_PLAIN = {
+    spelling.name: spelling
+    for spelling in [
+        _plain("int", pa.int64(), r"-?(0|[1-9]\d*)"),
+        _plain("float", pa.float64(), _FLOAT),
+        _plain("bool", pa.bool_(), "(?i:true|false)"),
+        _plain("date", pa.date32(), _DAY),
+        _plain("datetime", pa.timestamp("us"), f"{_DAY}({_CLOCK})?"),
+        _plain("zoned", pa.timestamp("us", "UTC"), rf"{_DAY}{_CLOCK}(Z|[-+]\d\d(:?\d\d)?)"),
+    ]
+}
+_POINT, _COMMA = _numbers(".", "," + _GAPS), _numbers(",", "." + _GAPS)
+# In order of preference.
+SPELLINGS = _PLAIN | {each.name: each for each in [*_POINT, *_COMMA, *_dates()]}
+_NUMBERS = frozenset(["int", "float", "int.", "float.", "int,", "float,"])
+_BY_TYPE: dict[Any, frozenset[str]] = {
+    int: frozenset(["int", "int.", "int,"]),
+    float: frozenset(["float", "float.", "float,"]),
+    date: frozenset(name for name, each in SPELLINGS.items() if each.type == pa.date32()),
+    datetime: frozenset(n for n, each in SPELLINGS.items() if pa.types.is_timestamp(each.type)),
+}
+
+
+def narrow(names: frozenset[str] | None, texts: pa.Array) -> frozenset[str] | None:
+    """Those of the spellings that fit these values too. `None` means no value so far."""
+    if (names is None or "int" in names) and (numbers := _plain_numbers(texts)):
+        return numbers if names is None else names & numbers
+    values = _cleaned(texts).drop_null()
+    if not len(values):
+        return names
+    first = values[0].as_py()
+    return frozenset(name for name in names or SPELLINGS if SPELLINGS[name].fits(values, first))
+
+
+def _plain_numbers(texts: pa.Array) -> frozenset[str] | None:
+    """A short cut for the commonest kind of column, which needs no pattern for most values."""
+    try:
+        texts[:8].cast(pa.int64())
+        least, most = pc.min_max(texts.cast(pa.int64())).as_py().values()
+    except ValueError:
+        return None
+    if least is None or not _PLAIN["int"]._matches(texts.filter(pc.less(texts, "1"))):
+        return None
+    return _NUMBERS if max(-least, most) < _EXACT_FLOATS else frozenset(["int"])
+
+
+def rivals(names: Collection[str], decimal: str | None, wanted: Any = None) -> list[Spelling]:
+    """The best spelling, and after it any that fits as well but gives other values."""
+    barred = {".": ("int,", "float,"), ",": ("float", "int.", "float."), None: ()}[decimal]
+    allowed = _BY_TYPE.get(wanted, SPELLINGS)
+    fitting = [s for n, s in SPELLINGS.items() if n in names and n in allowed and n not in barred]
+    if not fitting or "int" in names or "date" in names:
+        return fitting[:1]
+    best = fitting[0]
+    if best.name in _NUMBERS:
+        # Only 1.234 and 1,234 are whole numbers in one spelling and fractions in the other.
+        whole = [name for name in ("int.", "int,") if name in names]
+        other = {"int.": "float,", "int,": "float."}.get(whole[0]) if len(whole) == 1 else None
+        if decimal is None and other and other in names:
+            return [SPELLINGS[whole[0]], SPELLINGS[other]]
+        return [best]
+    return [best, *(s for s in fitting[1:] if s.name[:2] == "%m" and best.name[:2] == "%d")]
+
+
+def is_open(kind: Any) -> bool:
+    """Whether the type leaves the spelling to be found."""
+    return kind in (date, datetime, None)
+
+
+def declared(kind: Any, decimal: str | None = None) -> Spelling:
+    """The spelling for a value of `types=`."""
+    if kind in (int, float) and decimal:
+        return SPELLINGS[kind.__name__ + decimal]
+    if kind in (int, float, bool, date, datetime):
+        return _PLAIN[kind.__name__]
+    if kind is str:
+        return TEXT
+    if kind is Decimal:
+        kind = pa.decimal128(38, 9)
+    if isinstance(kind, pa.DataType):
+        return Spelling(f"{kind} ", kind, partial(_cast, kind))
+    if isinstance(kind, str) and "%" in kind:
+        return by_format(kind)
+    raise UsageError(
+        "a column's type is str, int, float, bool, date, datetime, Decimal, an Arrow type or a "
+        f"date format such as '%d/%m/%Y', not {kind!r}"
+    )

@@ -1,0 +1,145 @@
+"""Files with named, typed columns, read as Arrow batches of one schema."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shoal.errors import InputError, UsageError
+from shoal.formats.files import Reader
+from shoal.formats.key_folders import KeyFolders
+from shoal.formats.splits import Piece
+from shoal.storage.paths import InputFile
+
+# `(column, operator, value)`. As in SQL, a missing value meets no condition.
+Condition: TypeAlias = tuple[str, str, Any]
+_COMPARISONS = {"=": "equal", "==": "equal", "!=": "not_equal", "<": "less", "<=": "less_equal"}
+_COMPARISONS |= {">": "greater", ">=": "greater_equal"}
+
+
+class ColumnReader(Reader):
+    """A format that can leave columns, and perhaps rows, unread."""
+
+    def scan(
+        self, piece: Piece, columns: list[str], filters: Sequence[Condition]
+    ) -> Iterator[pa.RecordBatch]:
+        """Those of the columns that the file has. It may skip rows that fail the filters."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class TableReader(Reader):
+    """Gives every file the same columns, adds those of `key=value` folders, and filters."""
+
+    format: ColumnReader
+    # Every column of the input, and those that are wanted.
+    whole: pa.Schema
+    schema: pa.Schema
+    folders: KeyFolders = field(default_factory=KeyFolders)
+    filters: tuple[Condition, ...] = ()
+
+    @classmethod
+    def of(cls, format: ColumnReader, stored: pa.Schema, folders: KeyFolders) -> TableReader:
+        keys = [pa.field(*key) for key in folders.types if key[0] not in stored.names]
+        whole = pa.schema([*stored, *keys])
+        return cls(format, whole, whole, folders)
+
+    def select(self, columns: Iterable[str] | None, filters: Iterable[Condition]) -> TableReader:
+        conditions = (*self.filters, *(self._checked(condition) for condition in filters))
+        fields = self.schema if columns is None else map(self._field, columns)
+        return replace(self, schema=pa.schema(fields), filters=conditions)
+
+    def _field(self, name: str) -> pa.Field:
+        if name not in self.whole.names:
+            raise UsageError(f"there is no column {name!r}; there are {self.whole.names}")
+        return self.whole.field(name)
+
+    def _checked(self, condition: Condition) -> Condition:
+        if not isinstance(condition, tuple | list) or len(condition) != 3:
+            raise UsageError(f"write each filter as (column, operator, value), not {condition!r}")
+        name, operator, value = condition
+        kind = self._field(name).type
+        if operator not in (*_COMPARISONS, "in", "not in"):
+            raise UsageError(f"a filter takes {', '.join(_COMPARISONS)}, in or not in")
+        try:
+            if operator.endswith("in"):
+                value = sorted(each for each in value if each is not None)
+            elif isinstance(value, str) and pa.types.is_temporal(kind):
+                value = pa.scalar(value).cast(kind).as_py()
+            checked = (name, operator, value)
+            pa.table({name: pa.nulls(1, kind)}).filter(expression([checked]))
+        except (pa.ArrowException, TypeError):
+            raise UsageError(f"cannot compare column {name!r} ({kind}) with {value!r}") from None
+        return checked
+
+    def keeps(self, file: InputFile) -> bool:
+        """Whether the names of its folders leave room for a row that meets the filters."""
+        values = self.folders.values(file.path)
+        if not (decided := [each for each in self.filters if each[0] in values]):
+            return True
+        row = {name: pa.array([values[name]], self.whole.field(name).type) for name, *_ in decided}
+        return bool(pa.table(row).filter(expression(decided)).num_rows)
+
+    def splits(self, file: InputFile) -> bool:
+        return self.format.splits(file)
+
+    def line_of(self, piece: Piece, index: int) -> int | None:
+        return None if self.filters else self.format.line_of(piece, index)
+
+    def read(self, piece: Piece) -> Iterator[pa.RecordBatch]:
+        needed = self.schema
+        if self.filters:
+            names = dict.fromkeys([*needed.names, *(name for name, *_ in self.filters)])
+            needed = pa.schema(map(self.whole.field, names))
+        constants = self.folders.values(piece.file.path)
+        for batch in self.format.scan(piece, needed.names, self.filters):
+            try:
+                batch = conform(batch, needed, constants)
+            except pa.ArrowException as error:
+                raise InputError(f"{piece.file.path} does not fit the others: {error}") from None
+            if self.filters and batch.num_rows:
+                kept = pa.table(batch).filter(expression(self.filters)).select(self.schema.names)
+                yield from (part for part in kept.to_batches() if part.num_rows)
+            elif batch.num_rows:
+                yield batch
+
+
+def expression(conditions: Iterable[Condition]) -> pc.Expression:
+    whole = pc.scalar(True)
+    for name, operator, value in conditions:
+        column = pc.field(name)
+        if operator in _COMPARISONS:
+            whole &= getattr(pc, _COMPARISONS[operator])(column, pc.scalar(value))
+        else:
+            within = column.isin(value) if value else pc.scalar(False)
+            whole &= within if operator == "in" else ~within & column.is_valid()
+    return whole
+
+
+def conform(
+    batch: pa.RecordBatch, schema: pa.Schema, constants: dict[str, Any] | None = None
+) -> pa.RecordBatch:
+    """The batch with exactly these columns. One that it lacks is constant, or else null."""
+    if batch.schema.equals(schema):
+        return batch
+    if not schema.names:
+        return batch.select([])
+    present = set(batch.schema.names)
+    arrays = [
+        batch.column(column.name).cast(column.type)
+        if column.name in present
+        else pa.repeat(pa.scalar((constants or {}).get(column.name), column.type), len(batch))
+        for column in schema
+    ]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """Every column, in the order first seen, with a type that holds all of its values."""
+    given = [pa.schema([]), *schemas]
+    merged = pa.unify_schemas(given, promote_options="permissive")
+    return pa.schema(pa.field(column.name, column.type) for column in merged)
