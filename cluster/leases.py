@@ -3,12 +3,27 @@
 from datetime import timedelta
 
 from django.db import connection, transaction
-from django.db.models import F
+from django.db.models import DateTimeField, Expression, ExpressionWrapper, F, QuerySet
 from django.db.models.functions import Now
 
 from cluster.models import Lease
+from shoal.errors import UsageError
+from shoal.protocol import limits
 
 LEADER = "shoal:leader"
+
+
+def from_now(seconds: float) -> Expression:
+    return ExpressionWrapper(Now() + timedelta(seconds=seconds), DateTimeField())
+
+
+def check_ttl(seconds: float) -> float:
+    if not limits.SHORTEST_TTL <= seconds <= limits.LONGEST_TTL:
+        raise UsageError(
+            f"ttl must be from {limits.SHORTEST_TTL:g} to {limits.LONGEST_TTL:,} seconds, "
+            f"not {seconds:g}"
+        )
+    return seconds
 
 
 def acquire(name: str, holder: str, seconds: float) -> int | None:
@@ -19,18 +34,20 @@ def acquire(name: str, holder: str, seconds: float) -> int | None:
         return None
     with transaction.atomic():
         Lease.objects.get_or_create(name=name, defaults={"expires_at": Now()})
-        until = Now() + timedelta(seconds=seconds)
         if lease.filter(expires_at__lte=Now()).update(
-            holder=holder, token=F("token") + 1, expires_at=until
+            holder=holder, token=F("token") + 1, expires_at=from_now(seconds)
         ):
             return lease.get().token
     return None
 
 
+def _unreleased(name: str) -> QuerySet[Lease]:
+    return Lease.objects.filter(name=name).exclude(holder="")
+
+
 def renew(name: str, token: int, seconds: float) -> bool:
-    """False once the lease has passed on."""
-    until = Now() + timedelta(seconds=seconds)
-    return bool(Lease.objects.filter(name=name, token=token).update(expires_at=until))
+    """False once the lease has been given up or has passed on."""
+    return bool(_unreleased(name).filter(token=token).update(expires_at=from_now(seconds)))
 
 
 def fence(name: str, token: int) -> bool:
@@ -43,7 +60,8 @@ def fence(name: str, token: int) -> bool:
         return bool(cursor.rowcount)
 
 
-def expire(name: str, token: int | None = None) -> None:
-    """Give the lease up, or with no token, end it whoever holds it."""
-    lease = Lease.objects.filter(name=name)
-    (lease if token is None else lease.filter(token=token)).update(expires_at=Now())
+def expire(name: str, token: int | None = None) -> bool:
+    """Give the lease up; False if it had passed on. With no token, take it from its holder."""
+    if token is None:
+        return bool(_unreleased(name).update(holder="", token=F("token") + 1, expires_at=Now()))
+    return bool(Lease.objects.filter(name=name, token=token).update(holder="", expires_at=Now()))
