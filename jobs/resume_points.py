@@ -1,0 +1,65 @@
+"""What a resume point frees: the history of the rounds before it, and a dead driver's work."""
+
+from collections import Counter
+
+import msgspec
+
+from cluster import requests
+from jobs.models import Action, Attempt, Event, LogChunk, Stage, StageSpec, Tally
+from shoal.protocol import limits
+from shoal.protocol.messages import attempt_id
+from shoal.protocol.plans import OUTSIDE_JOURNAL
+from shoal.protocol.records import ENDINGS
+from shoal.protocol.requests import CancelAction, FreeStages
+
+# The tallies of saved rounds are summed under this action, and their place in the program.
+CARRIED = 0
+
+
+def carry_counts(job_id: str, actions: list[int], position: int) -> None:
+    """Make a round's counts part of the job's. Those of a round that is never saved stay out."""
+    tallies = Tally.objects.filter(job=job_id, action__in=actions)
+    fields = tallies.order_by("complete", "action").values_list("operator", "partition", "counts")
+    if not (latest := {(operator, part): counts for operator, part, counts in fields}):
+        return
+    key = {"action": CARRIED, "operator": position, "partition": 0, "complete": True}
+    carried, _ = Tally.objects.get_or_create(job_id=job_id, **key, defaults={"counts": b"\x80"})
+    totals: Counter[str] = Counter()
+    for counts in (carried.counts, *latest.values()):
+        totals.update(msgspec.msgpack.decode(counts))
+    carried.counts = msgspec.msgpack.encode(dict(totals))
+    carried.save()
+    tallies.delete()
+
+
+def abandon_rounds(job_id: str, incarnation: int, up_to: int) -> None:
+    """Stop and free what earlier drivers ran in their rounds, whose last action was `up_to`."""
+    old = Action.objects.filter(job=job_id, position=OUTSIDE_JOURNAL, number__lte=up_to)
+    running = old.exclude(state__in=ENDINGS).values_list("number", flat=True)
+    live = Stage.objects.filter(job=job_id, live=True, action__in=old.values("number"))
+    requests.submit(
+        *(CancelAction(job_id, incarnation, number) for number in running),
+        FreeStages(job_id, incarnation, list(live.values_list("number", flat=True))),
+    )
+
+
+def prune(job_id: str) -> None:
+    """Keep the history of only the latest rounds, and of stages that are still in use."""
+    passed = Action.objects.filter(job=job_id, position=OUTSIDE_JOURNAL, state__in=ENDINGS)
+    in_use = set(Stage.objects.filter(job=job_id, live=True).values_list("action", flat=True))
+    older = passed.order_by("-number").values_list("number", flat=True)[limits.ROUND_ACTIONS :]
+    actions = [number for number in older if number not in in_use]
+    old_stages = Stage.objects.filter(job=job_id, action__in=actions)
+    stages = list(old_stages.values_list("number", flat=True))
+    attempts = Attempt.objects.filter(job=job_id, stage__in=stages)
+    names = [attempt_id(job_id, *row) for row in attempts.values_list("stage", "partition", "number")]
+    logged = LogChunk.objects.filter(job=job_id).values_list("source", flat=True).distinct()
+    LogChunk.objects.filter(job=job_id, source__in=set(names).intersection(logged)).delete()
+    attempts.delete()
+    old_stages.delete()
+    StageSpec.objects.filter(job=job_id, number__in=stages).delete()
+    Tally.objects.filter(job=job_id, action__in=actions).delete()
+    passed.filter(number__in=actions).delete()
+    events = Event.objects.filter(job=job_id)
+    for oldest in events.order_by("-id").values_list("id", flat=True)[limits.ROUND_EVENTS :][:1]:
+        events.filter(id__lte=oldest).delete()
