@@ -9,6 +9,8 @@ from typing import TypeVar
 import redis.asyncio
 from django.conf import settings
 
+from cluster.redis import client as redis_client
+
 T = TypeVar("T")
 
 # The coordinator publishes a topic here: a job's id when it or one of its actions has ended,
@@ -19,6 +21,12 @@ _LOOK_EVERY = 1.0
 
 _waiters: dict[str, set[asyncio.Event]] = {}
 _listener: asyncio.Task[None] | None = None
+
+
+def announce(topic: str) -> None:
+    """Wake those who wait for something that web itself has changed, such as a lock."""
+    with suppress(redis.RedisError):
+        redis_client().publish(CHANNEL, topic)
 
 
 async def until(topic: str, look: Callable[[], Awaitable[T | None]], seconds: float) -> T | None:

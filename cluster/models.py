@@ -38,6 +38,21 @@ class Lease(models.Model):
         return self.name
 
 
+class Waiter(models.Model):
+    """A place in the line for a lock. The lowest id that has not expired is next."""
+
+    lease = models.CharField(max_length=200)
+    ticket = models.CharField(max_length=64)
+    holder = models.CharField(max_length=200)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("lease", "ticket"), name="one_place"),)
+
+    def __str__(self) -> str:
+        return self.holder
+
+
 class Request(models.Model):
     """Something for the coordinator to do. It deletes the row as it saves the effect."""
 

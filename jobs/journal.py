@@ -6,7 +6,9 @@ from itertools import takewhile
 import msgspec
 
 from jobs.models import Action, Job, Stage, Tally
+from jobs.resume_points import CARRIED
 from shoal.protocol.calls import History, JournalEntry, Program
+from shoal.protocol.plans import OUTSIDE_JOURNAL
 
 
 def _lineage(job: Job) -> list[Job]:
@@ -22,7 +24,8 @@ def actions_of(job: Job) -> list[Action]:
     journal: list[Action] = []
     for link in _lineage(job):
         journal = list(takewhile(lambda action: action.state == "succeeded", journal))
-        for action in link.actions.defer("partitions", "failure").order_by("number"):
+        journaled = link.actions.exclude(position=OUTSIDE_JOURNAL)
+        for action in journaled.defer("partitions", "failure").order_by("number"):
             journal[action.position :] = [action]
     return journal
 
@@ -66,10 +69,13 @@ def counters(job: Job, before: int | None = None) -> dict[str, int | float]:
     if not tallies:
         return {}
     positions = {(a.job_id, a.number): a.position for a in actions_of(job)[:before]}
+    carried = [
+        t for t in tallies if t.action == CARRIED and (before is None or t.operator <= before)
+    ]
     tallies = [tally for tally in tallies if (tally.job_id, tally.action) in positions]
     tallies.sort(key=lambda tally: (tally.complete, positions[tally.job_id, tally.action]))
     latest = {(tally.operator, tally.partition): tally.counts for tally in tallies}
     totals: Counter[str] = Counter()
-    for _, counts in sorted(latest.items()):
+    for counts in [latest[key] for key in sorted(latest)] + [tally.counts for tally in carried]:
         totals.update(msgspec.msgpack.decode(counts))
     return dict(sorted(totals.items()))

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
+from jobs import queue_models, stream_models  # noqa: F401
 from shoal.protocol.messages import attempt_id
 
 

@@ -52,7 +52,9 @@ def prune(job_id: str) -> None:
     old_stages = Stage.objects.filter(job=job_id, action__in=actions)
     stages = list(old_stages.values_list("number", flat=True))
     attempts = Attempt.objects.filter(job=job_id, stage__in=stages)
-    names = [attempt_id(job_id, *row) for row in attempts.values_list("stage", "partition", "number")]
+    names = [
+        attempt_id(job_id, *row) for row in attempts.values_list("stage", "partition", "number")
+    ]
     logged = LogChunk.objects.filter(job=job_id).values_list("source", flat=True).distinct()
     LogChunk.objects.filter(job=job_id, source__in=set(names).intersection(logged)).delete()
     attempts.delete()

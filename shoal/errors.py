@@ -31,3 +31,11 @@ class ReplacedError(JobError):
 
 class ClusterError(Error):
     """The cluster cannot be started or reached, or it refused a call."""
+
+
+class LockTimeoutError(Error, TimeoutError):
+    """A lock did not become free within `wait`."""
+
+
+class LockLostError(Error):
+    """A lock has passed on while its holder still relied on it."""

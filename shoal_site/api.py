@@ -8,14 +8,17 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from accounts.access import SignInError
 from accounts.authentication import signed_in
 from cluster import api as cluster_api
+from cluster import locks_api
 from cluster.problems import CONTENT_TYPE, document, status_and_detail
 from jobs import api as jobs_api
-from jobs import definitions_api
+from jobs import definitions_api, queues_api
 from shoal.errors import Error
 
 api = NinjaAPI(title="Shoal", version="1", auth=signed_in(), docs_url=None)
 api.add_router("/jobs", jobs_api.router)
 api.add_router("/definitions", definitions_api.router)
+api.add_router("/locks", locks_api.router)
+api.add_router("/queues", queues_api.router)
 api.add_router("", cluster_api.router)
 
 

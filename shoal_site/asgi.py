@@ -11,6 +11,7 @@ _django = get_asgi_application()
 
 # These import models, which Django must have set up first.
 from cluster import internal as cluster_internal  # noqa: E402
+from jobs import coordination_internal  # noqa: E402
 from jobs import internal as jobs_internal  # noqa: E402
 
 
@@ -21,7 +22,10 @@ async def _healthz(request: Request) -> PlainTextResponse:
 _direct = Starlette(
     routes=[
         Route("/healthz", _healthz),
-        Mount("/internal", routes=[*cluster_internal.routes, *jobs_internal.routes]),
+        Mount(
+            "/internal",
+            routes=[*cluster_internal.routes, *jobs_internal.routes, *coordination_internal.routes],
+        ),
     ]
 )
 

@@ -1,6 +1,7 @@
 """The calls that a job's driver and runners make with the job's own token."""
 
 import secrets
+from typing import TypeVar
 
 from msgspec import msgpack
 
@@ -12,12 +13,17 @@ from shoal.protocol.plans import Payload, digest_of
 from shoal.protocol.records import ENDINGS
 from shoal.protocol.requests import DriverRequest
 
+T = TypeVar("T")
+
 
 class JobClient:
     def __init__(self, url: str, briefing: Briefing) -> None:
         self.briefing = briefing
         self.connection = Connection(url, briefing.token)
         self._path = f"/jobs/{briefing.job}"
+
+    def call(self, path: str, body: object, answer: type[T]) -> T:
+        return msgpack.decode(self.connection.post(f"{self._path}{path}", body), type=answer)
 
     def store(self, data: bytes, *, inline: bool = True, freeable: bool = False) -> Payload:
         """Make bytes durable. Small ones are simply carried by whatever refers to them."""

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from shoal.client.locks import Lock
+from shoal.context.captured import CapturedContext
+from shoal.context.queues import Queue
 from shoal.context.sources import Sources
 from shoal.dataset import Dataset, reading
 from shoal.dataset.session import Session
@@ -19,6 +22,10 @@ class Context(Sources):
     def __init__(self, session: Session) -> None:
         self._session = session
         self._counters: dict[str, Counter] = {}
+        self._queues: dict[str, Queue] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return CapturedContext, ()
 
     @property
     def job_id(self) -> str:
@@ -52,3 +59,11 @@ class Context(Sources):
     def counter(self, name: str) -> Counter:
         """A sum that tasks `.add` to, and that the driver reads as `.value`."""
         return self._counters.setdefault(name, Counter(name, self._session.counter))
+
+    def lock(self, name: str, ttl: float = 30, wait: float | None = None) -> Lock:
+        """A cluster-wide lock for a `with` block, which gives a fencing `.token`."""
+        return Lock(self._session.client, name, ttl, wait)
+
+    def queue(self, name: str) -> Queue:
+        """The work queue of this name, which outlives the job."""
+        return self._queues.setdefault(name, Queue(name, self._session))

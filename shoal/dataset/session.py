@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,6 +13,7 @@ import msgspec
 from shoal.client.job import JobClient
 from shoal.dataset.holdings import Holdings, freeable_keys
 from shoal.dataset.journal import Journal
+from shoal.dataset.rounds import Round
 from shoal.dataset.stages import Stage, unsent, walk
 from shoal.errors import (
     Error,
@@ -26,7 +27,7 @@ from shoal.errors import (
 from shoal.protocol import limits
 from shoal.protocol.calls import ActionStatus, JournalEntry, Memo, Point, TaskResult
 from shoal.protocol.messages import Failure
-from shoal.protocol.plans import Commit, Environment, Payload, Plan, StageSpec
+from shoal.protocol.plans import OUTSIDE_JOURNAL, Commit, Environment, Payload, Plan, StageSpec
 from shoal.protocol.requests import CancelAction, DriverRequest, FreeStages, SubmitAction
 from shoal.runtime import capture, endings, frames, pickling
 from shoal.runtime.batches import Batch, records
@@ -73,6 +74,10 @@ class Session:
         self.holdings = Holdings(client)
         # What made each replayed checkpoint, in case an earlier driver has freed it.
         self._replayed: weakref.WeakKeyDictionary[Operator, Operator] = weakref.WeakKeyDictionary()
+        # The round that each thread is in, and the stages that were first sent in one.
+        self._rounds: dict[int, Round] = {}
+        self._sent_in_rounds: weakref.WeakSet[Stage] = weakref.WeakSet()
+        self.inherited_actions = self._last_action
         self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,10 +86,36 @@ class Session:
     @property
     def replaying(self) -> bool:
         """Whether the next action may be one that an earlier driver has run."""
-        return self._journal is not None and self._position < len(self._journal)
+        return not self.in_round and self._position < len(self._journal or ())
+
+    @property
+    def position(self) -> int:
+        """How many actions the program has run, leaving out those in rounds."""
+        return self._position
+
+    @property
+    def in_round(self) -> Round | None:
+        return self._rounds.get(threading.get_ident())
+
+    @contextmanager
+    def outside_journal(self, number: int) -> Iterator[Round]:
+        """A round whose caller saves its own resume point, and so is never replayed."""
+        self._rounds[threading.get_ident()] = current = Round(number)
+        try:
+            yield current
+        finally:
+            del self._rounds[threading.get_ident()]
+
+    def leave_rounds(self) -> None:
+        """A driver that skips the rounds has not sent their stages, so this one forgets them."""
+        with self._lock:
+            for stage in [] if self._rounds else list(self._sent_in_rounds):
+                self._forgotten.append(stage.id)
+                self._sent_in_rounds.remove(stage)
+                stage.id = 0
 
     def new_operator(self) -> int:
-        return next(self._operators)
+        return next(self.in_round.operators if self.in_round else self._operators)
 
     def fingerprint(self, value: Any) -> str:
         return self._journal.fingerprint(value) if self._journal is not None else ""
@@ -94,7 +125,7 @@ class Session:
 
     def recorded(self, what: str, look_up: Callable[[], T]) -> T:
         """Look something up in the outside world; a restarted driver gets the same answer."""
-        if self._journal is None:
+        if self._journal is None or self.in_round:
             return look_up()
         self._memos[what] += 1
         key = self.fingerprint((what, self._memos[what]))
@@ -200,8 +231,9 @@ class Session:
             last.append(Stage(endings.Receipts(target), endings.CommitOutput(writing), ""))
             last.append(Stage(_nothing("abort"), endings.AbortOutput(writing), ""))
         with self._lock:
-            fingerprint = self._fingerprint_action(last, partitions)
-            if entry := self._replay(last, fingerprint):
+            current = self.in_round
+            fingerprint = "" if current else self._fingerprint_action(last, partitions)
+            if not current and (entry := self._replay(last, fingerprint)):
                 job, number = entry.job, entry.number
             else:
                 if self._replayed:
@@ -210,7 +242,10 @@ class Session:
                 plan = Plan(number, label, [], 0, partitions, None, advisory, self.round)
                 self._submit(plan, last, writing, fingerprint)
                 self.holdings.free_dropped()
-            self._position += 1
+            if current:
+                current.actions.append(number)
+            else:
+                self._position += 1
         return _results(self._wait(job, number))
 
     def _wait(self, job: str, number: int) -> ActionStatus:
@@ -290,7 +325,8 @@ class Session:
                 stages=[self._spec(stage) for stage in fresh],
                 target=last[0].id,
                 commit=Commit(writing.sink.target, last[1].id, last[2].id) if writing else None,
-                position=self._position,
+                round=self.in_round.number if self.in_round else plan.round,
+                position=OUTSIDE_JOURNAL if self.in_round else self._position,
                 fingerprint=fingerprint,
                 afresh=self._afresh,
             )
@@ -306,7 +342,7 @@ class Session:
     def _assign(self, stage: Stage, number: int) -> None:
         stage.id = number
         if not stage.program.ending.durable:
-            self._sent.add(stage)
+            (self._sent_in_rounds if self.in_round else self._sent).add(stage)
             weakref.finalize(stage, self._forgotten.append, number).atexit = False
 
     def _housekeeping(self) -> list[DriverRequest]:

@@ -52,3 +52,23 @@ QUEUED_WORK = 0.05  # how much work a slot is sent ahead
 RETURN_AFTER = 0.25  # a node gives back work sent ahead that has not started by then
 TRANSFER_RATE = 100 * MB  # for each second; prices the wait for a node that has the data
 LOCALITY_WAIT = 3.0
+
+# Locks and queues
+SHORTEST_TTL = 0.1
+LONGEST_TTL = 7 * 24 * 3600
+LOCK_NAME = 150
+LOCK_WAIT = 3600.0
+WAITER_SILENCE = 6.0  # a waiter that has not asked for this long is passed over
+ITEM = 1 * MB
+ITEM_TOO_LARGE = (
+    "an item or its result is at most 1 MB as JSON; put it in a file, and give the path"
+)
+ITEM_KEY = 500
+ITEM_ATTEMPTS = 5
+ITEMS_PER_CALL = 1000
+ITEM_BATCH = 8 * MB
+
+# Streams
+ROUND_ACTIONS = 100  # how many of a stream's latest actions keep their history
+ROUND_EVENTS = 1000
+STREAM_LEASE = 10.0

@@ -8,6 +8,8 @@ from msgspec import Meta, Struct
 from shoal.protocol import limits
 
 Index = Annotated[int, Meta(ge=0, le=(1 << 31) - 1)]
+# The position of an action in a round that has a resume point: no later driver replays it.
+OUTSIDE_JOURNAL = (1 << 31) - 1
 
 
 class Payload(Struct, frozen=True, array_like=True):

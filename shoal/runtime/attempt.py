@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from shoal.client.job import JobClient
+from shoal.errors import UsageError
 from shoal.protocol.messages import Location, Metrics
 from shoal.runtime.batches import Batch
 from shoal.runtime.fetch import Fetcher
@@ -51,3 +52,9 @@ class Attempt:
 
 # The attempt that this process is running. Threads that user code starts share it.
 current: Attempt | None = None
+
+
+def client_of_task() -> JobClient:
+    if current is None:
+        raise UsageError("a copy of `sc` or of a queue works only inside a task")
+    return current.client
