@@ -48,4 +48,17 @@ class Migration(migrations.Migration):
                 ('body', models.BinaryField()),
             ],
         ),
+        migrations.CreateModel(
+            name='Waiter',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('lease', models.CharField(max_length=200)),
+                ('ticket', models.CharField(max_length=64)),
+                ('holder', models.CharField(max_length=200)),
+                ('expires_at', models.DateTimeField()),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('lease', 'ticket'), name='one_place')],
+            },
+        ),
     ]

@@ -13,6 +13,25 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Queue',
+            fields=[
+                ('name', models.CharField(max_length=100, primary_key=True, serialize=False)),
+                ('max_attempts', models.IntegerField(default=5)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Stream',
+            fields=[
+                ('name', models.CharField(max_length=1000, primary_key=True, serialize=False)),
+                ('job', models.CharField(max_length=16)),
+                ('point', models.BinaryField()),
+                ('round', models.BigIntegerField(default=0)),
+                ('progress', models.JSONField(default=dict)),
+                ('stop', models.BooleanField(default=False)),
+                ('refreshes', models.IntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Definition',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -163,6 +182,27 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Item',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.CharField(max_length=500, null=True)),
+                ('origin', models.CharField(max_length=32)),
+                ('place', models.IntegerField()),
+                ('state', models.CharField(default='pending', max_length=16)),
+                ('attempts', models.IntegerField(default=0)),
+                ('lapsed', models.BooleanField(default=False)),
+                ('claim', models.CharField(db_index=True, max_length=32)),
+                ('worker', models.CharField(blank=True, max_length=200)),
+                ('claimed_at', models.DateTimeField(null=True)),
+                ('due_at', models.DateTimeField(null=True)),
+                ('error', models.TextField(blank=True)),
+                ('size', models.IntegerField()),
+                ('value', models.TextField()),
+                ('result', models.TextField(null=True)),
+                ('queue', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='items', to='jobs.queue')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Stage',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -198,6 +238,16 @@ class Migration(migrations.Migration):
                 ('number', models.IntegerField()),
                 ('body', models.BinaryField()),
                 ('job', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='specs', to='jobs.job')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Part',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('digest', models.CharField(max_length=32)),
+                ('late', models.BooleanField(default=False)),
+                ('data', models.BinaryField()),
+                ('stream', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='parts', to='jobs.stream')),
             ],
         ),
         migrations.CreateModel(
@@ -248,6 +298,18 @@ class Migration(migrations.Migration):
             model_name='point',
             constraint=models.UniqueConstraint(fields=('job', 'round'), name='one_point'),
         ),
+        migrations.AddIndex(
+            model_name='item',
+            index=models.Index(fields=['queue', 'state', 'id'], name='items_in_order'),
+        ),
+        migrations.AddConstraint(
+            model_name='item',
+            constraint=models.UniqueConstraint(fields=('queue', 'key'), name='one_item_per_key'),
+        ),
+        migrations.AddConstraint(
+            model_name='item',
+            constraint=models.UniqueConstraint(fields=('origin', 'place'), name='one_item_per_put'),
+        ),
         migrations.AddConstraint(
             model_name='stage',
             constraint=models.UniqueConstraint(fields=('job', 'number'), name='one_stage'),
@@ -255,6 +317,14 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='stagespec',
             constraint=models.UniqueConstraint(fields=('job', 'number'), name='one_stage_spec'),
+        ),
+        migrations.AddIndex(
+            model_name='part',
+            index=models.Index(fields=['stream', 'late', 'digest'], name='parts_by_kind'),
+        ),
+        migrations.AddConstraint(
+            model_name='part',
+            constraint=models.UniqueConstraint(fields=('stream', 'digest'), name='one_part'),
         ),
         migrations.AddConstraint(
             model_name='tally',
