@@ -1,19 +1,32 @@
-"""Rounds that end in a resume point, so that their actions need no place in the journal."""
+"""What every iteration shares: numbered rounds, and a lineage that stays short."""
 
-import itertools
 from collections.abc import Iterator
+from contextlib import contextmanager
 
-# Their operators are numbered apart from the program's, whose numbers a restart must repeat.
-_FIRST_OPERATOR = 1 << 30
-_OPERATORS_EACH = 256
+from shoal.dataset.session import Session
+from shoal.errors import UsageError
+
+# Counted in rounds and not in seconds, so that a restarted driver runs the same actions.
+CHECKPOINT_EVERY = 10
 
 
-class Round:
-    """A restarted driver goes on from the last round that was saved, and replays none."""
+@contextmanager
+def in_round(session: Session, number: int) -> Iterator[None]:
+    """The job's page folds the block's actions. In nested iterations the outermost counts."""
+    outer = session.round
+    session.round = number if outer is None else outer
+    try:
+        yield
+    finally:
+        session.round = outer
 
-    def __init__(self, number: int) -> None:
-        self.number = number
-        self.actions: list[int] = []
-        self.operators: Iterator[int] = (
-            _FIRST_OPERATOR + n % _FIRST_OPERATOR for n in itertools.count(number * _OPERATORS_EACH)
-        )
+
+def plot(session: Session, number: int, values: dict[str, float]) -> None:
+    if values and not session.replaying:
+        session.plot(number if session.round is None else session.round, **values)
+
+
+def check_count(name: str, value: int, least: int = 1) -> int:
+    if not hasattr(value, "__index__") or value < least:
+        raise UsageError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)

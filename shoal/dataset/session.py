@@ -13,7 +13,7 @@ import msgspec
 from shoal.client.job import JobClient
 from shoal.dataset.holdings import Holdings, freeable_keys
 from shoal.dataset.journal import Journal
-from shoal.dataset.rounds import Round
+from shoal.dataset.resume_points import Round
 from shoal.dataset.stages import Stage, unsent, walk
 from shoal.errors import (
     Error,
