@@ -60,9 +60,7 @@ LOCK_NAME = 150
 LOCK_WAIT = 3600.0
 WAITER_SILENCE = 6.0  # a waiter that has not asked for this long is passed over
 ITEM = 1 * MB
-ITEM_TOO_LARGE = (
-    "an item or its result is at most 1 MB as JSON; put a file's path instead"
-)
+ITEM_TOO_LARGE = "an item or its result is at most 1 MB as JSON; put a file's path instead"
 ITEM_KEY = 500
 ITEM_ATTEMPTS = 5
 ITEMS_PER_CALL = 1000
