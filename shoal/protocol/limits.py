@@ -70,3 +70,8 @@ ITEM_BATCH = 8 * MB
 ROUND_ACTIONS = 100  # how many of a stream's latest actions keep their history
 ROUND_EVENTS = 1000
 STREAM_LEASE = 10.0
+
+# Graphs and learning
+EDGES_PER_PARTITION = 1_000_000  # a task sorts this many in about 100 MB
+FEATURES = 1 << 24
+CORRELATED_FEATURES = 4096  # the result has the square of this many numbers
