@@ -1,4 +1,5 @@
 import datetime
+import itertools
 import math
 import random
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ def test_random_graphs_agree_with_networkx(sc, seed, directed, partitions, name)
 
 def test_a_long_path_is_joined_in_few_supersteps(sc, cluster):
     order = random.Random(1).sample(range(5000), 5000)
-    graph = Graph(sc.parallelize(zip(order, order[1:], strict=False)), partitions=2)
+    graph = Graph(sc.parallelize(itertools.pairwise(order)), partitions=2)
     assert values(graph.connected_components()) == dict.fromkeys(order, 0)
     assert len(cluster.attempts(sc.job_id)) < 400
 
@@ -68,7 +69,7 @@ class Opaque:
 def test_ids_of_any_hashable_kind_are_equal_as_in_a_dict(sc):
     path = [1, "a", None, (1, None), Place("x", None), 2**70, frozenset("ab"), b"b", 2.5]
     path += [datetime.date(2020, 1, 1), Opaque("p"), Opaque("q")]
-    edges = [*zip(path, path[1:], strict=False), (1.0, True)]
+    edges = [*itertools.pairwise(path), (1.0, True)]
     graph = Graph(sc.parallelize(edges, 4), partitions=3)
     assert values(graph.bfs(1)) == {vertex: hops for hops, vertex in enumerate(path)}
     assert values(graph.bfs(Opaque("p")))[Opaque("q")] == 1
