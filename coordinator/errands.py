@@ -1,0 +1,32 @@
+"""Work that goes by the clock. Every coordinator does it; the database lets each step count once."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from django.db import InterfaceError, OperationalError, connection
+from django.utils import timezone
+
+from jobs import schedules, webhooks
+
+log = logging.getLogger(__name__)
+
+_EVERY = 1.0
+
+
+def start() -> None:
+    for errand in (schedules.fire_due, webhooks.deliver_due):
+        threading.Thread(target=_repeat, args=(errand,), name="errand", daemon=True).start()
+
+
+def _repeat(errand: Callable[..., None]) -> None:
+    while True:
+        time.sleep(_EVERY)
+        try:
+            errand(timezone.now())
+        except (OperationalError, InterfaceError):
+            connection.close()
+        except Exception:
+            log.exception("%s failed, and will be tried again", errand.__name__)
+            connection.close()
