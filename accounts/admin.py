@@ -18,7 +18,7 @@ admin.site.index_title = "Admin"
 admin.site.unregister(Group)
 
 
-class ChangeOnly(admin.ModelAdmin[Any]):
+class ChangeOnly(admin.ModelAdmin):  # type: ignore[type-arg]
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -32,7 +32,7 @@ class ReadOnly(ChangeOnly):
 
 
 @admin.register(User)
-class UserAdmin(auth_admin.UserAdmin[User]):
+class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
     """A user is made inactive rather than deleted, which would delete their audit trail."""
 
     list_display = ("username", "role", "is_active", "last_login")
@@ -51,7 +51,7 @@ class UserAdmin(auth_admin.UserAdmin[User]):
 
 
 @admin.register(Token)
-class TokenAdmin(admin.ModelAdmin[Token]):
+class TokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = ("name", "kind", "user", "created_at")
     list_filter = ("kind",)
     fields = ("name", "kind", "user")

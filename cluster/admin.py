@@ -33,7 +33,7 @@ def _action(verb: str, description: str) -> Callable[..., None]:
     return admin.action(description=description)(act)
 
 
-class RackForm(forms.ModelForm[Node]):
+class RackForm(forms.ModelForm):  # type: ignore[type-arg]
     rack = forms.CharField(validators=[_name])
 
     def clean(self) -> dict[str, Any] | None:
@@ -69,7 +69,7 @@ class NodeAdmin(ChangeOnly):
         """`steering` has logged it."""
 
 
-class PoolForm(forms.ModelForm[Pool]):
+class PoolForm(forms.ModelForm):  # type: ignore[type-arg]
     weight = forms.FloatField(min_value=0.001, max_value=1e6, initial=1)
     limit = forms.IntegerField(min_value=0, max_value=1_000_000, required=False, help_text="The most slots that it may use.")
 

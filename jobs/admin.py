@@ -8,7 +8,7 @@ from jobs.models import Notice, Webhook
 
 
 @admin.register(Webhook)
-class WebhookAdmin(admin.ModelAdmin[Webhook]):
+class WebhookAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = ("name", "url", "every_job")
     fields = (*list_display, "signing_secret")
     readonly_fields = ("signing_secret",)
