@@ -53,13 +53,16 @@ class RoleMiddleware(MiddlewareMixin):
     """Guards every page that is not marked `login_not_required`."""
 
     def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
-        if request.path.startswith("/api/v1/") or not getattr(view, "login_required", True):
+        rest = request.path.startswith("/api/v1/") and not hasattr(view, "role")
+        if rest or not getattr(view, "login_required", True):
             return None
         if header := request.headers.get("Authorization", "").partition("Bearer ")[2]:
             if (user := tokens.user_for(header)) is None:
-                return HttpResponse(str(SignInError()), status=401, content_type="text/plain")
+                return _no_token()
             request.user = user
         if not request.user.is_authenticated:
+            if request.path.startswith(("/api/v1/", "/metrics")):
+                return _no_token()
             return redirect_to_login(request.get_full_path())
         try:
             require(user_of(request), getattr(view, "role", role_for(request.method)))
@@ -71,6 +74,10 @@ class RoleMiddleware(MiddlewareMixin):
         if isinstance(error, ForbiddenError):
             return render(request, "403.html", {"exception": error}, status=403)
         return None
+
+
+def _no_token() -> HttpResponse:
+    return HttpResponse(str(SignInError()), status=401, content_type="text/plain")
 
 
 def authorise(connection: HTTPConnection, role: Role | None = None) -> User:

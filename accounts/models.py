@@ -42,6 +42,18 @@ class Token(models.Model):
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
+    # Set only on a token that has just been made.
+    text = ""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Secret(models.Model):
+    name = models.CharField(primary_key=True, max_length=100)
+    owner = models.ForeignKey(User, models.SET_NULL, null=True)
+    encrypted = models.TextField()
+    updated_at = models.DateTimeField(auto_now=True)
 
     def __str__(self) -> str:
         return self.name

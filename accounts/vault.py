@@ -2,7 +2,6 @@
 
 import base64
 import re
-from collections.abc import Collection
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.db import transaction
@@ -50,13 +49,9 @@ def delete(user: User, name: str) -> None:
     secret.delete()
 
 
-def reveal(names: Collection[str]) -> dict[str, str]:
+def reveal(name: str) -> str:
     """For a job's own processes only. No page or public call returns a value."""
-    stored = dict(Secret.objects.filter(name__in=names).values_list("name", "encrypted"))
-    return {name: _decrypt(name, stored.get(name)) for name in names}
-
-
-def _decrypt(name: str, encrypted: str | None) -> str:
+    encrypted = Secret.objects.filter(name=name).values_list("encrypted", flat=True).first()
     advice = f"store it with `shoal secret set {name}`"
     if encrypted is None:
         raise UsageError(f"there is no secret {name}; {advice}")

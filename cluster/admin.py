@@ -17,7 +17,9 @@ from cluster.models import Node, Pool
 from cluster.names import NAME
 from shoal.errors import Error
 
-_name = RegexValidator(rf"\A{NAME.pattern}\Z", "Use letters, digits, '.', '-' and '_'.", flags=NAME.flags)
+_name = RegexValidator(
+    rf"\A{NAME.pattern}\Z", "Use letters, digits, '.', '-' and '_'.", flags=NAME.flags
+)
 
 
 def _action(verb: str, description: str) -> Callable[..., None]:
@@ -71,7 +73,12 @@ class NodeAdmin(ChangeOnly):
 
 class PoolForm(forms.ModelForm):  # type: ignore[type-arg]
     weight = forms.FloatField(min_value=0.001, max_value=1e6, initial=1)
-    limit = forms.IntegerField(min_value=0, max_value=1_000_000, required=False, help_text="The most slots that it may use.")
+    limit = forms.IntegerField(
+        min_value=0,
+        max_value=1_000_000,
+        required=False,
+        help_text="The most slots that it may use.",
+    )
 
     def clean_name(self) -> Any:
         _name(self.cleaned_data["name"])

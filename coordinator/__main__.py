@@ -10,6 +10,7 @@ import django
 django.setup()
 
 from cluster import leases  # noqa: E402
+from coordinator import errands  # noqa: E402
 from coordinator.loop import Coordinator  # noqa: E402
 from coordinator.store import DatabaseStore  # noqa: E402
 from coordinator.transport import RedisTransport  # noqa: E402
@@ -17,6 +18,7 @@ from coordinator.transport import RedisTransport  # noqa: E402
 # Reads like the time of day, for history, but never jumps.
 _origin = time.time() - time.monotonic()
 coordinator = Coordinator(DatabaseStore(), RedisTransport(), lambda: _origin + time.monotonic())
+errands.start()
 gc.freeze()
 gc.set_threshold(50_000, 20, 100)
 signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -108,6 +108,7 @@ def _attempt_row(attempt: records.AttemptRecord) -> Row:
     row = _of_job(attempt)
     del row["id"], row["metrics"]
     row["inputs"], row["failure"] = _json(attempt.inputs), _json(attempt.failure)
+    row["hot_key"] = _json(attempt.hot_key)
     row["value"] = attempt.value and msgspec.msgpack.encode(attempt.value)
     return row | (asdict(attempt.metrics) if attempt.metrics else _NO_METRICS)
 

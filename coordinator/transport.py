@@ -12,6 +12,7 @@ from kombu.exceptions import KombuError
 from redis import RedisError
 
 from cluster import changes, redis
+from coordinator.updates import Updates
 from shoal.node.celery_app import make_app
 from shoal.protocol.messages import CELERY_TASK, EVENTS_STREAM, Delivery, Message, Probe, queue_name
 from shoal.protocol.records import ENDINGS, Rows
@@ -29,6 +30,8 @@ class RedisTransport:
         self._producer: Any = None
         self._cursor = _START
         self._connected = True
+        self._updates = Updates()
+        self._updates.start()
 
     @contextmanager
     def _lossy(self) -> Iterator[None]:
@@ -87,6 +90,7 @@ class RedisTransport:
             queue = queue_name(node.name, node.incarnation - 1)
             with self._lossy():
                 redis.client().delete(queue, f"_kombu.binding.{queue}")
+        self._updates.add(rows)
 
     def pause(self, seconds: float) -> None:
         time.sleep(seconds)

@@ -4,7 +4,6 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.routing import URLRouter
 from django.db import Error as DatabaseError
@@ -21,7 +20,6 @@ from dashboard import summaries
 from jobs import submission
 from shoal.errors import Error
 from shoal.protocol import limits
-
 
 
 class Updates(AsyncWebsocketConsumer):  # type: ignore[misc]

@@ -12,7 +12,8 @@ from prometheus_client.registry import Collector
 
 from cluster import leases, usage
 from cluster.models import Lease, Node, Request
-from jobs.models import Firing, Job, Notice, Stage
+from jobs.clock_models import Firing, Notice
+from jobs.models import Job, Stage
 from shoal.protocol.messages import Metrics
 from shoal.protocol.records import ENDINGS
 
@@ -38,7 +39,12 @@ class _Cluster(Collector):
         yield _gauge("node_up", "Whether the node takes work.", "node", up)
         yield _gauge("node_slots", "Its slots.", "node", {n.name: n.slots for n in nodes})
         samples = usage.recent([node.name for node in nodes if node.state != "lost"], 1)
-        for field, unit in (("cpu", "cores"), ("memory", "bytes"), ("disk_used", "bytes"), ("disk_total", "bytes")):
+        for field, unit in (
+            ("cpu", "cores"),
+            ("memory", "bytes"),
+            ("disk_used", "bytes"),
+            ("disk_total", "bytes"),
+        ):
             latest = {name: found[0][field] for name, found in samples.items() if found}
             yield _gauge(f"node_{field}_{unit}", "The node's latest sample.", "node", latest)
         sums = ("running", "done", "failed", "reruns", "seconds", *Metrics.__struct_fields__)

@@ -10,12 +10,13 @@ from accounts.authentication import user_of
 from cluster.paging import Page, Paging
 from jobs import definitions, submission
 from jobs.internal import job_ended
-from jobs.models import Job
+from jobs.models import Event
 from jobs.schemas import AttemptOut, EventOut, JobIn, JobOut, JobSummary, LogChunkOut, RerunIn
+from jobs.search import AttemptFilter, JobFilter
 from shoal.errors import UsageError
-from shoal.protocol.records import JobState
 
 router = Router(tags=["jobs"])
+events_router = Router(tags=["cluster"])
 
 
 def _idempotency_key(request: HttpRequest) -> str | None:
@@ -38,10 +39,9 @@ def submit(request: HttpRequest, body: JobIn) -> Any:
 
 
 @router.get("", response=Page[JobSummary])
-def list_jobs(request: HttpRequest, paging: Query[Paging], state: JobState | None = None) -> Any:
+def list_jobs(request: HttpRequest, paging: Query[Paging], filters: Query[JobFilter]) -> Any:
     """The newest first."""
-    jobs = Job.objects.defer("source", "modules", "result")
-    return paging.page(jobs.filter(state=state) if state else jobs, "-created_at")
+    return paging.page(filters.jobs(), "-created_at")
 
 
 @router.get("/{job_id}", response=JobOut)
@@ -57,13 +57,21 @@ def get_job(
 
 
 @router.get("/{job_id}/attempts", response=Page[AttemptOut])
-def list_attempts(request: HttpRequest, job_id: str, paging: Query[Paging]) -> Any:
-    return paging.page(submission.find(job_id).attempts.defer("value"), "id")
+def list_attempts(
+    request: HttpRequest, job_id: str, paging: Query[Paging], filters: Query[AttemptFilter]
+) -> Any:
+    return paging.page(filters.filter(submission.find(job_id).attempts.defer("value")), "id")
 
 
 @router.get("/{job_id}/events", response=Page[EventOut])
 def list_events(request: HttpRequest, job_id: str, paging: Query[Paging]) -> Any:
     return paging.page(submission.find(job_id).events.all(), "id")
+
+
+@events_router.get("", response=Page[EventOut])
+def list_cluster_events(request: HttpRequest, paging: Query[Paging]) -> Any:
+    """What happened to nodes, and why; the latest first."""
+    return paging.page(Event.objects.filter(job=None), "-id")
 
 
 @router.get("/{job_id}/logs", response=Page[LogChunkOut])
@@ -80,7 +88,7 @@ def list_logs(request: HttpRequest, job_id: str, paging: Query[Paging], source: 
 @router.post("/{job_id}/cancel", response={202: JobOut})
 def cancel(request: HttpRequest, job_id: str) -> Any:
     job = submission.find(job_id)
-    submission.cancel(job)
+    submission.cancel(user_of(request), job)
     return Status(202, job)
 
 

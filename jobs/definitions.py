@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from django.db import IntegrityError, transaction
+from django.db.models import Max, QuerySet
 from django.http import Http404
 
 from accounts.models import User
@@ -67,6 +68,20 @@ def latest_version(name: str) -> Definition | None:
     if not NAME.fullmatch(name):
         return None
     return Definition.objects.filter(name=name).order_by("-version").first()
+
+
+def latest_versions() -> QuerySet[Definition]:
+    latest = Definition.objects.values("name").annotate(latest=Max("id")).values("latest")
+    return Definition.objects.filter(id__in=latest)
+
+
+def stored(name: str, version: int | None = None) -> Definition:
+    definition = latest_version(name)
+    if definition and version is not None:
+        definition = Definition.objects.filter(name=name, version=version).first()
+    if definition is None:
+        raise Http404(f"there is no definition {name}" + (f" v{version}" if version else ""))
+    return definition
 
 
 def find(name: str) -> Program:

@@ -3,8 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Max
-from django.http import Http404, HttpRequest
+from django.http import HttpRequest
 from ninja import Query, Router, Schema, Status
 
 from accounts.authentication import user_of
@@ -13,6 +12,7 @@ from jobs import definitions
 from jobs.models import Definition
 from jobs.schemas import ProgramIn
 from shoal.errors import UsageError
+from shoal.protocol.parameters import Signature
 
 router = Router(tags=["definitions"])
 
@@ -40,13 +40,20 @@ def define(request: HttpRequest, body: ProgramIn) -> Any:
 @router.get("", response=Page[DefinitionSummary])
 def list_definitions(request: HttpRequest, paging: Query[Paging]) -> Any:
     """The latest version of each."""
-    latest = Definition.objects.values("name").annotate(latest=Max("id")).values("latest")
-    return paging.page(Definition.objects.filter(id__in=latest), "name")
+    return paging.page(definitions.latest_versions(), "name")
 
 
 @router.get("/{name}", response=DefinitionOut)
-def get_definition(request: HttpRequest, name: str) -> Any:
-    definition = definitions.latest_version(name)
-    if definition is None:
-        raise Http404(f"there is no definition {name}")
-    return definition
+def get_definition(request: HttpRequest, name: str, version: int | None = None) -> Any:
+    return definitions.stored(name, version)
+
+
+@router.get("/{name}/versions", response=Page[DefinitionSummary])
+def list_versions(request: HttpRequest, name: str, paging: Query[Paging]) -> Any:
+    return paging.page(Definition.objects.filter(name=definitions.stored(name).name), "-version")
+
+
+@router.get("/{name}/signature", response=Signature)
+def get_signature(request: HttpRequest, name: str) -> Any:
+    """The parameters of a definition or bundled example."""
+    return definitions.find(name).check()

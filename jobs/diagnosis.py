@@ -16,6 +16,7 @@ from shoal.protocol.records import ENDINGS
 _NOTICEABLE = 1.0
 _STAGES_EXAMINED = 5
 _HOT_SHARE = 0.2
+_HOT_RECORDS = 10_000
 _UNEVEN = 3
 _SLOW = 2
 
@@ -38,7 +39,9 @@ class _Task(NamedTuple):
 def diagnose(job: Job) -> list[Finding]:
     findings = [*_waits(job), *_hot_keys(job)]
     hot = {finding.stage for finding in findings if finding.kind == "hot_key"}
-    for stage in job.stages.filter(seconds__gte=_NOTICEABLE).order_by("-seconds")[:_STAGES_EXAMINED]:
+    for stage in job.stages.filter(seconds__gte=_NOTICEABLE).order_by("-seconds")[
+        :_STAGES_EXAMINED
+    ]:
         attempts = job.attempts.filter(stage=stage.number, state="succeeded")
         rows = attempts.values_list("partition", "node", "records_in", "ended_at", "started_at")
         tasks = [_Task(p, node, n, (end or start) - start) for p, node, n, end, start in rows]
@@ -69,7 +72,7 @@ def _hot_keys(job: Job) -> Iterator[Finding]:
     named = set()
     for (number, key), count in records.most_common(_STAGES_EXAMINED):
         share = min(1, count / max(1, job.stages.get(number=number).records_out))
-        if share >= _HOT_SHARE and key not in named:
+        if share >= _HOT_SHARE and count >= _HOT_RECORDS and key not in named:
             named.add(key)
             yield Finding(
                 "hot_key",

@@ -1,12 +1,15 @@
 """What web does for a job's driver and runners."""
 
+from contextlib import suppress
+
 import msgspec
 from django.db import transaction
 from django.http import Http404
 
+from accounts import vault
 from cluster import endpoints, nodes, requests
 from jobs.models import Action, Attempt, Job, LogChunk, Memo, Payload, Stage
-from shoal.errors import JobError, ReplacedError
+from shoal.errors import JobError, ReplacedError, UsageError
 from shoal.protocol import calls, plans
 from shoal.protocol.calls import ActionStatus, Briefing, End, TaskResult
 from shoal.protocol.messages import Failure, Metrics
@@ -24,7 +27,13 @@ def brief(job: Job) -> Briefing:
     assert job.parallelism
     options = msgspec.convert(job.options, Options)
     token = endpoints.sign("job", job.id)
-    return Briefing(job.id, token, options, job.seed, job.parallelism, job.began_at.timestamp())
+    briefing = Briefing(job.id, token, options, job.seed, job.parallelism, job.began_at.timestamp())
+    for name in options.secrets:
+        briefing.sealing_key = vault.derive_key("payloads")
+        # One that was deleted since the job was submitted is simply not set.
+        with suppress(UsageError):
+            briefing.secrets[name] = vault.reveal(name)
+    return briefing
 
 
 def check_driver(job_id: str, incarnation: int | None = None) -> None:

@@ -118,7 +118,9 @@ def get_result_table(request: HttpRequest, job_id: str) -> Any:
     """The result's first rows."""
     columns, rows = tabulation.tabulate(json.loads(_succeeded(job_id).result))
     shown = rows[: limits.RESULT_ROWS_SHOWN]
-    kinds = [{type(cell) for cell in column if cell is not None} for column in zip(*shown, strict=True)]
+    kinds = [
+        {type(cell) for cell in column if cell is not None} for column in zip(*shown, strict=True)
+    ]
     return {
         "columns": columns,
         "numeric": [bool(found) and found <= {int, float} for found in kinds],

@@ -4,7 +4,11 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
-from jobs import queue_models, stream_models  # noqa: F401
+from jobs import (  # noqa: F401
+    clock_models,
+    queue_models,
+    stream_models,
+)
 from shoal.protocol.messages import attempt_id
 
 
@@ -172,6 +176,7 @@ class Attempt(Measured):
     counted = models.BooleanField()
     checksum = models.TextField(blank=True)
     value = models.BinaryField(null=True)
+    hot_key = models.JSONField(null=True)
     failure = models.JSONField(null=True)
     started_at = models.FloatField()
     ended_at = models.FloatField(null=True)

@@ -22,7 +22,7 @@ from accounts.access import ForbiddenError, require_owner
 from accounts.models import User
 from cluster.names import check_name
 from jobs import definitions, submission
-from jobs.models import Firing, Schedule
+from jobs.clock_models import Firing, Schedule
 from shoal.errors import Error, UsageError
 from shoal.protocol import limits
 from shoal.protocol.options import parse_options

@@ -81,9 +81,15 @@ class AttemptOut(Measures):
         return attempt.failure["message"] if attempt.failure else None
 
 
+class AttemptDetail(AttemptOut):
+    failure: dict[str, Any] | None
+    hot_key: tuple[str, int] | None
+
+
 class JobSummary(Schema):
     id: str
     name: str
+    owner: str | None = Field(None, alias="owner.username")
     state: JobState
     error: str | None
     waiting: str

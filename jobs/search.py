@@ -1,4 +1,4 @@
-"""The filters of the job list, alike on its page and in REST."""
+"""The filters of lists of jobs and attempts, alike on pages and in REST."""
 
 from datetime import datetime
 from typing import Annotated
@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from ninja import FilterLookup, FilterSchema
 
 from jobs.models import Job
-from shoal.protocol.records import JobState
+from shoal.protocol.records import AttemptState, Cause, JobState
 
 _SEARCHED = ["name__icontains", "id__startswith", "error__icontains", "params__icontains"]
 
@@ -25,3 +25,11 @@ class JobFilter(FilterSchema):
     def jobs(self) -> QuerySet[Job]:
         jobs = Job.objects.defer("source", "modules", "result").select_related("owner")
         return self.filter(jobs)
+
+
+class AttemptFilter(FilterSchema):
+    stage: int | None = None
+    partition: int | None = None
+    node: str | None = None
+    state: AttemptState | None = None
+    cause: Cause | None = None

@@ -9,11 +9,12 @@ from django.db import IntegrityError, transaction
 from django.http import Http404
 from django.utils import timezone
 
-from accounts.access import require
+from accounts import vault
+from accounts.access import require, require_owner
 from accounts.models import Role, User
 from cluster import nodes, pools, requests
 from cluster.problems import RefusalError
-from jobs import definitions
+from jobs import definitions, webhooks
 from jobs.definitions import Program
 from jobs.models import Job
 from shoal.protocol.calls import Open
@@ -42,8 +43,8 @@ def submit(
     """Check all that can be checked without running the program, and queue it."""
     program.check().bind(params)
     job = Job(
-        name=program.name,
-        filename=program.filename,
+        name=program.name[:200],
+        filename=program.filename[-255:],
         source=program.source,
         modules=program.modules,
         path=program.path,
@@ -61,9 +62,16 @@ def open_for_client(owner: User, opening: Open) -> Job:
     return _create(job, owner, opening.options, opening.key)
 
 
+def check_options(options: Options) -> None:
+    pools.check_exists(options.pool)
+    webhooks.check_allowed(options.webhook)
+    for name in options.secrets:
+        vault.reveal(name)
+
+
 def _create(job: Job, owner: User, options: Options, key: str | None) -> Job:
     require(owner, Role.SUBMITTER)
-    pools.check_exists(options.pool)
+    check_options(options)
     job.owner, job.idempotency_key, job.options = owner, key, msgspec.to_builtins(options)
     job.seed = secrets.randbits(48) if options.seed is None else options.seed
     while True:
@@ -77,6 +85,7 @@ def _create(job: Job, owner: User, options: Options, key: str | None) -> Job:
         try:
             with transaction.atomic():
                 job.save(force_insert=True)
+                webhooks.subscribe(job, options.webhook)
                 requests.submit(SubmitJob(job.id, options, job.client_patience))
             return job
         except IntegrityError:
@@ -84,7 +93,9 @@ def _create(job: Job, owner: User, options: Options, key: str | None) -> Job:
 
 
 def _same_request(earlier: Job, job: Job) -> Job:
-    if any(getattr(earlier, name) != getattr(job, name) for name in ("name", "params", "options")):
+    # A definition may have got a new version since the first call.
+    compared = ("name", "params", "options", *(() if job.definition else ("source",)))
+    if any(getattr(earlier, name) != getattr(job, name) for name in compared):
         raise RefusalError(
             422, f"that Idempotency-Key was used for another request: job {earlier.id}"
         )
@@ -95,6 +106,7 @@ def rerun(
     owner: User, job: Job, *, resume: bool, fixed: Program | None = None, key: str | None = None
 ) -> Job:
     """Run the job again as a new one: with `fixed`, or its definition's latest version."""
+    require_owner(owner, job.owner_id, f"job {job.id}")
     if not job.source:
         raise RefusalError(409, f"job {job.id} ran in its user's own process; run that again")
     if resume and job.state not in ENDINGS:
@@ -107,6 +119,7 @@ def rerun(
     return submit(owner, program, job.params, job.options, cwd=job.cwd, key=key, resumes=resumes)
 
 
-def cancel(job: Job) -> None:
+def cancel(user: User, job: Job) -> None:
+    require_owner(user, job.owner_id, f"job {job.id}")
     if job.state not in ENDINGS:
         requests.submit(CancelJob(job.id))

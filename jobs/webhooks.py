@@ -11,7 +11,8 @@ from django.conf import settings
 from django.db.models import Q
 
 from accounts import vault
-from jobs.models import Job, Notice, Webhook
+from jobs.clock_models import Notice, Webhook
+from jobs.models import Job
 from shoal.errors import UsageError
 from shoal.protocol import limits
 from shoal.protocol.records import ENDINGS

@@ -29,6 +29,9 @@ config = uvicorn.Config(
     lifespan="off",
     log_config=None,
     access_log=False,
+    # Compressing each update for each page would cost more than the job that they watch.
+    ws_per_message_deflate=False,
+    ws_max_size=1024,
     timeout_keep_alive=75,
     timeout_graceful_shutdown=2,
 )

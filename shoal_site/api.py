@@ -1,21 +1,48 @@
 """The public REST API. Every error is an RFC 9457 problem document."""
 
+from typing import Any
+
+import msgspec
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.parser import Parser
 
-from accounts.access import SignInError
+from accounts.access import SignInError, needs
 from accounts.authentication import signed_in
+from accounts.models import Role
+from cluster import accounts_api, locks_api
 from cluster import api as cluster_api
-from cluster import locks_api
 from cluster.problems import CONTENT_TYPE, document, status_and_detail
 from jobs import api as jobs_api
-from jobs import definitions_api, queues_api
+from jobs import definitions_api, inspection_api, queues_api, schedules_api, webhooks_api
 from shoal.errors import Error
 
-api = NinjaAPI(title="Shoal", version="1", auth=signed_in(), docs_url=None)
+
+class _StrictJson(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        """Refuses what a database cannot store: NaN, half a surrogate pair, and NUL."""
+        if b"\\u0000" in request.body.replace(b"\\\\", b""):
+            raise ValueError("text cannot hold the character NUL")
+        return msgspec.json.decode(request.body)
+
+
+api = NinjaAPI(
+    title="Shoal",
+    version="1",
+    description="Lists take `?cursor=`. Errors are RFC 9457 problem documents.",
+    auth=signed_in(),
+    parser=_StrictJson(),
+    docs_url=None,
+    docs_decorator=needs(Role.VIEWER),
+)
 api.add_router("/jobs", jobs_api.router)
+api.add_router("/jobs", inspection_api.router)
+api.add_router("/events", jobs_api.events_router)
+api.add_router("/schedules", schedules_api.router)
+api.add_router("/webhooks", webhooks_api.router)
+api.add_router("", accounts_api.router)
 api.add_router("/definitions", definitions_api.router)
 api.add_router("/locks", locks_api.router)
 api.add_router("/queues", queues_api.router)
@@ -28,6 +55,7 @@ def _problem(request: HttpRequest, error: Exception | type[Exception]) -> HttpRe
         status, detail = status_and_detail(SignInError())
     elif isinstance(error, HttpError):
         status, detail = error.status_code, error.message
+        detail += f": {error.__cause__}" if error.__cause__ else ""
     elif isinstance(error, ValidationError):
         places = (f"{'.'.join(map(str, e['loc'][1:]))}: {e['msg']}" for e in error.errors)
         status, detail = 422, "; ".join(places)

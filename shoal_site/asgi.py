@@ -11,8 +11,10 @@ _django = get_asgi_application()
 
 # These import models, which Django must have set up first.
 from cluster import internal as cluster_internal  # noqa: E402
+from dashboard import consumers  # noqa: E402
 from jobs import coordination_internal  # noqa: E402
 from jobs import internal as jobs_internal  # noqa: E402
+from shoal_site.guard import guarded  # noqa: E402
 
 
 async def _healthz(request: Request) -> PlainTextResponse:
@@ -28,8 +30,12 @@ _direct = Starlette(
         ),
     ]
 )
+_pages = guarded(_django)  # type: ignore[arg-type]
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "websocket":
+        await consumers.application(scope, receive, send)
+        return
     direct = scope["path"].startswith(("/internal/", "/healthz"))
-    await (_direct if direct else _django)(scope, receive, send)  # type: ignore[arg-type]
+    await (_direct if direct else _pages)(scope, receive, send)

@@ -1,17 +1,20 @@
 """The calls that a job's driver and runners make with the job's own token."""
 
+import json
 import secrets
 from typing import TypeVar
 
-from msgspec import msgpack
+from msgspec import msgpack, structs
 
 from shoal.client.http import Connection
+from shoal.client.sealing import seal, unseal
 from shoal.errors import ClusterError, UsageError
 from shoal.protocol import limits
 from shoal.protocol.calls import ActionStatus, Briefing, End, History, Memo, Point
+from shoal.protocol.masking import Masker
 from shoal.protocol.plans import Payload, digest_of
 from shoal.protocol.records import ENDINGS
-from shoal.protocol.requests import DriverRequest
+from shoal.protocol.requests import DriverRequest, SubmitAction
 
 T = TypeVar("T")
 
@@ -20,6 +23,8 @@ class JobClient:
     def __init__(self, url: str, briefing: Briefing) -> None:
         self.briefing = briefing
         self.connection = Connection(url, briefing.token)
+        self.mask = Masker(briefing.secrets.values())
+        self._key = briefing.sealing_key
         self._path = f"/jobs/{briefing.job}"
 
     def call(self, path: str, body: object, answer: type[T]) -> T:
@@ -27,6 +32,7 @@ class JobClient:
 
     def store(self, data: bytes, *, inline: bool = True, freeable: bool = False) -> Payload:
         """Make bytes durable. Small ones are simply carried by whatever refers to them."""
+        data = seal(self._key, data)
         digest = digest_of(data)
         if inline and len(data) <= limits.INLINE_PAYLOAD:
             return Payload(digest, len(data), data)
@@ -51,14 +57,23 @@ class JobClient:
 
     def load(self, payload: Payload) -> bytes:
         if payload.data is not None:
-            return payload.data
+            return unseal(self._key, payload.data)
         data = self.connection.get(f"{self._path}/payloads/{payload.key}")
         if digest_of(data) != payload.digest:
             raise ClusterError(f"stored payload {payload.digest} is corrupt")
-        return data
+        return unseal(self._key, data)
 
     def send(self, *requests: DriverRequest) -> None:
-        self.connection.post(f"{self._path}/requests", requests)
+        self.connection.post(f"{self._path}/requests", [self._masked(r) for r in requests])
+
+    def _masked(self, request: DriverRequest) -> DriverRequest:
+        """A plan's readable parts may name a database by its address."""
+        if not (self.mask and isinstance(request, SubmitAction)):
+            return request
+        plan, mask = request.plan, self.mask
+        stages = [structs.replace(stage, name=mask(stage.name)) for stage in plan.stages]
+        shown = {"label": mask(plan.label), "commit": mask.within(plan.commit), "stages": stages}
+        return structs.replace(request, plan=structs.replace(plan, **shown))
 
     def wait(self, job: str, number: int) -> ActionStatus:
         """Block until an action has ended: one of this job, or of a job that it resumes."""
@@ -74,9 +89,13 @@ class JobClient:
         return msgpack.decode(answer, type=dict[str, int | float])
 
     def history(self) -> History:
-        return msgpack.decode(self.connection.get(f"{self._path}/history"), type=History)
+        history = msgpack.decode(self.connection.get(f"{self._path}/history"), type=History)
+        for memos in (history.memos, history.inherited_memos):
+            memos.update({key: unseal(self._key, value) for key, value in memos.items()})
+        return history
 
     def remember(self, memo: Memo) -> None:
+        memo.value = seal(self._key, memo.value)
         self.connection.post(f"{self._path}/memos", memo)
 
     def plot(self, point: Point) -> None:
@@ -84,4 +103,7 @@ class JobClient:
 
     def end(self, end: End) -> None:
         """Report the driver's end, and return once the coordinator has acted on it."""
+        if self.mask:
+            result = end.result and json.dumps(self.mask.within(json.loads(end.result)))
+            end = structs.replace(end, error=self.mask(end.error), result=result)
         self.connection.post(f"{self._path}/end", end)

@@ -89,6 +89,12 @@ class ConnectedContext(Context):
                 self._ping()
 
 
+def _restore(variable: str, value: str | None) -> None:
+    os.environ.pop(variable, None)
+    if value is not None:
+        os.environ[variable] = value
+
+
 def connect(
     url: str | None = None, token: str | None = None, name: str | None = None, **options: Any
 ) -> ConnectedContext:
@@ -105,5 +111,8 @@ def connect(
         briefing = msgpack.decode(connection.post("/jobs", request), type=Briefing)
         client = JobClient(connection.url, briefing)
         resources.enter_context(closing(client.connection))
+        for variable, value in briefing.secrets.items():
+            resources.callback(_restore, variable, os.environ.get(variable))
+            os.environ[variable] = value
         session = Session(client, _INCARNATION, os.getcwd, LoadedModules())
         return ConnectedContext(session, resources.pop_all())

@@ -16,7 +16,7 @@ from msgspec import msgpack
 from shoal.client.http import Connection
 from shoal.errors import ClusterError
 from shoal.local.node_config import NodeConfig
-from shoal.node import data_server
+from shoal.node import data_server, usage
 from shoal.node.celery_app import make_app
 from shoal.node.drivers import Drivers
 from shoal.node.logs import LogShipper
@@ -96,6 +96,7 @@ def serve(config: NodeConfig) -> None:
     welcome = msgpack.decode(answer, type=Welcome)
     daemon = Daemon(config, welcome)
     data_server.start(listener, config.scratch, welcome.peer_token)
+    usage.start(welcome.redis_url, config.name, config.folder)
     _consume(daemon, welcome)
 
 

@@ -15,6 +15,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from shoal.node import stacks
 from shoal.protocol.limits import MB
 from shoal.runtime import output_files
 from shoal.runtime.fetch import LENGTH, SegmentsRequest
@@ -29,7 +30,9 @@ def start(listener: socket.socket, scratch: Path, peer_token: str) -> None:
             return Response(str(error), 400)
         return StreamingResponse(_in_large_chunks(_read_segments(scratch, wanted)))
 
-    app = _for_peers(Starlette(routes=[Route("/segments", segments, methods=["POST"])]), peer_token)
+    app = _for_peers(
+        Starlette(routes=[Route("/segments", segments, methods=["POST"]), stacks.route]), peer_token
+    )
     config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
     server = uvicorn.Server(config)
     threading.Thread(target=server.run, args=([listener],), name="data", daemon=True).start()

@@ -9,6 +9,7 @@ from shoal.client.http import Connection
 from shoal.errors import Error
 from shoal.protocol import limits
 from shoal.protocol.calls import LogChunk
+from shoal.protocol.masking import Masker
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +51,12 @@ class Log:
     """The output of one attempt or driver, up to the limit."""
 
     def __init__(self, shipper: LogShipper, job: str, source: str) -> None:
-        self._shipper, self._job, self._source = shipper, job, source
+        self._shipper, self._job, self.source = shipper, job, source
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
         self._pending = bytearray()
         self._offset = 0
+        # Text that may be the start of a secret, which the next output would complete.
+        self._held = ""
 
     def write(self, data: bytes) -> None:
         if self._offset + len(self._pending) < limits.LOG:
@@ -63,9 +66,10 @@ class Log:
                     limits.LOG >> 20
                 )
 
-    def ship(self) -> None:
-        if self._pending:
-            text = self._decoder.decode(self._pending).replace("\0", "\\x00")
-            self._shipper.put(LogChunk(self._job, self._source, self._offset, text))
+    def ship(self, mask: Masker, *, last: bool) -> None:
+        if self._pending or (last and self._held):
+            text = self._held + self._decoder.decode(self._pending).replace("\0", "\\x00")
+            text, self._held = (mask(text), "") if last else mask.split(text)
+            self._shipper.put(LogChunk(self._job, self.source, self._offset, text))
             self._offset += len(self._pending)
             self._pending.clear()

@@ -18,6 +18,7 @@ from msgspec import Struct, msgpack
 
 from shoal.client.job import JobClient
 from shoal.context.program import run_program
+from shoal.node import stacks
 from shoal.protocol.calls import Briefing
 from shoal.protocol.messages import Assignment, Location, Outcome, split_attempt_id
 from shoal.protocol.plans import Environment, Payload, digest_of
@@ -57,6 +58,8 @@ def main(node: Connection, output: Connection, setup: Setup) -> None:
     _send_output_to(output)
     os.environ["TZ"] = setup.briefing.options.timezone
     time.tzset()
+    os.environ.update(setup.briefing.secrets)
+    stacks.offer(setup.scratch, setup.briefing.job)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Records are many small containers and seldom cyclic, so frequent collections only cost time.
     gc.freeze()

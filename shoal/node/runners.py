@@ -17,9 +17,10 @@ from msgspec import msgpack
 from shoal.client.http import Connection
 from shoal.local.node_config import NodeConfig
 from shoal.local.tether import Tether
-from shoal.node import runner
+from shoal.node import runner, stacks
 from shoal.node.logs import Log, LogShipper
 from shoal.protocol.calls import Briefing
+from shoal.protocol.masking import Masker
 from shoal.protocol.messages import Failure
 from shoal.protocol.plans import Payload
 from shoal.runtime.keys import HASH_SEED
@@ -50,6 +51,7 @@ class RunnerLostError(Exception):
 class Runner:
     def __init__(self, setup: runner.Setup) -> None:
         self.setup = setup
+        self._mask = Masker(setup.briefing.secrets.values())
         self._pipe, their_pipe = _processes.Pipe()
         self._output, their_output = _processes.Pipe(duplex=False)
         self._process = _processes.Process(
@@ -73,6 +75,7 @@ class Runner:
     ) -> bytes:
         """The runner's answer. It is stopped as soon as `watch` gives a reason."""
         due = time.monotonic() + _WATCH_EVERY
+        stacks.running[self.setup.briefing.job, log.source] = self.pid, self.setup.scratch
         try:
             self._pipe.send_bytes(msgpack.encode(order))
             while True:
@@ -85,7 +88,7 @@ class Runner:
                     raise EOFError
                 if time.monotonic() >= due:
                     due = time.monotonic() + _WATCH_EVERY
-                    log.ship()
+                    log.ship(self._mask, last=False)
                     if failure := watch():
                         self.stop()
                         raise RunnerLostError(failure)
@@ -93,7 +96,8 @@ class Runner:
             self._drain(log)
             raise RunnerLostError(_cause_of_death(self.stop())) from None
         finally:
-            log.ship()
+            del stacks.running[self.setup.briefing.job, log.source]
+            log.ship(self._mask, last=True)
 
     def _drain(self, log: Log) -> None:
         with suppress(BlockingIOError):

@@ -8,8 +8,7 @@ import faulthandler
 import os
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from starlette.requests import Request
@@ -20,7 +19,7 @@ _SIGNAL = signal.SIGUSR2
 _PATIENCE = 3.0
 
 # For each job and attempt or driver that is running: its runner's pid and scratch folder.
-_running: dict[tuple[str, str], tuple[int, str]] = {}
+running: dict[tuple[str, str], tuple[int, str]] = {}
 
 
 def _file(scratch: str, job: str, pid: int) -> Path:
@@ -37,19 +36,10 @@ def offer(scratch: str, job: str) -> None:
         faulthandler.register(_SIGNAL, path.open("a"), all_threads=True)
 
 
-@contextmanager
-def listed(scratch: str, job: str, source: str, pid: int) -> Iterator[None]:
-    _running[job, source] = pid, scratch
-    try:
-        yield
-    finally:
-        _running.pop((job, source), None)
-
-
 def _stack(request: Request) -> PlainTextResponse:
     job = request.path_params["job"]
     with suppress(KeyError, OSError):
-        pid, scratch = _running[job, request.path_params["source"]]
+        pid, scratch = running[job, request.path_params["source"]]
         path, text = _file(scratch, job, pid), ""
         os.truncate(path, 0)
         os.kill(pid, _SIGNAL)

@@ -68,6 +68,9 @@ class Briefing(Struct):
     # The cluster's slots when the job began, so that a restarted driver plans the same stages.
     parallelism: int
     started_at: float
+    secrets: dict[str, str] = {}
+    # With secrets: the key under which the job's payloads and memos are stored.
+    sealing_key: bytes = b""
 
 
 class JournalEntry(Struct):

@@ -22,6 +22,19 @@ RUNNER_ALLOWANCE = 384 * MB  # what Python and its libraries take, beyond a task
 # Pages
 SERIES = 32  # named values in one round
 SERIES_ROUNDS = 5000  # the latest are kept
+STAGES_SHOWN = 2000  # at a time, on a job's page
+EVENTS_SHOWN = 500
+RESULT_ROWS_SHOWN = 1000
+TIMELINE_PAGE = 20_000  # attempts
+UPDATE_EVERY = 0.08  # changes gather this long before pages get them
+BEACON_EVERY = 2.0
+SOCKET_CHECK_EVERY = 30.0  # whether its user is still signed in
+USAGE_EVERY = 5.0
+USAGE_KEPT = 720  # samples of each node
+SECRET = 64 * KB
+BACKFILL = 10_000  # due times at once
+WEBHOOK_TRIES = 8
+WEBHOOK_PAUSE = 10.0  # for an answer, and before the second try; each pause is thrice the last
 SIGN_IN_FAILURES = 5  # for one name, before a pause
 SIGN_IN_PAUSE = 300.0
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
+from msgspec import Struct, structs
+
 MASK = "[secret]"
 # Masking anything shorter would garble ordinary text.
 _SHORTEST = 4
@@ -25,11 +27,13 @@ class Masker:
         return self._pattern.sub(MASK, text) if self._texts else text
 
     def within(self, value: Any) -> Any:
-        """The same JSON value, with its text masked."""
+        """The same JSON value or message, with its text masked."""
+        if isinstance(value, Struct):
+            return type(value)(*self.within(structs.astuple(value)))
         if isinstance(value, dict):
             return {self(key): self.within(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.within(item) for item in value]
+        if isinstance(value, list | tuple):
+            return type(value)(map(self.within, value))
         return self(value) if isinstance(value, str) else value
 
     def split(self, text: str) -> tuple[str, str]:

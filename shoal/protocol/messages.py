@@ -158,6 +158,8 @@ class Outcome(Struct, omit_defaults=True):
     # How long ago it ended when it was reported.
     age: float = 0.0
     slot: int = 0
+    # A key that has much of its shuffle, and about how many records.
+    hot_key: tuple[str, int] | None = None
 
 
 class Report(Struct, tag=True):

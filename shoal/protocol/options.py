@@ -35,6 +35,12 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Meta(description="Seeds `random` and `numpy.random`; fresh by default."),
     ] = None
     timezone: Annotated[str, Meta(description="The time zone of drivers and tasks.")] = "UTC"
+    secrets: Annotated[
+        list[str], Meta(description="Stored secrets, which become environment variables.")
+    ] = []
+    webhook: Annotated[
+        str | None, Meta(description="The name of an allowed address to tell when the job ends.")
+    ] = None
     speculate: Annotated[bool, Meta(description="Start a second copy of slow tasks.")] = False
     verify: Annotated[bool, Meta(description="Run each task on two nodes and compare.")] = False
 
@@ -55,6 +61,9 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     values = dict(given)
     if isinstance(values.get("memory"), str):
         values["memory"] = parse_size(values["memory"])
+    if isinstance(names := values.get("secrets"), str | list):
+        listed = [names] if isinstance(names, str) else names
+        values["secrets"] = ",".join(map(str, listed)).replace(",", " ").split()
     try:
         options = msgspec.convert(values, Options, strict=False)
     except msgspec.ValidationError as error:

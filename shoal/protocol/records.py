@@ -114,6 +114,7 @@ class AttemptRecord(Struct):
     checksum: str = ""
     value: Payload | None = None
     metrics: Metrics | None = None
+    hot_key: tuple[str, int] | None = None
     failure: Failure | None = None
 
 

@@ -13,6 +13,7 @@ from shoal.errors import UsageError
 from shoal.protocol.messages import Location, Metrics
 from shoal.runtime.batches import Batch
 from shoal.runtime.fetch import Fetcher
+from shoal.runtime.key_sample import KeySample
 from shoal.runtime.memory import Memory
 from shoal.runtime.scope import Scopes
 
@@ -33,6 +34,7 @@ class Attempt:
     inputs: dict[int, list[Location]]
     parts: dict[int, dict[int, Location]]
     metrics: Metrics = field(default_factory=Metrics)
+    shuffled_keys: KeySample = field(default_factory=KeySample)
     # Broadcast values, unpickled once for this attempt so that no other sees changes to them.
     broadcasts: dict[str, Any] = field(default_factory=dict)
 

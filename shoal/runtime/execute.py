@@ -30,6 +30,10 @@ def execute(attempt: Attempt, program: Payload) -> Outcome:
         outcome.failure = failures.describe(error)
         attempt.output.unlink(missing_ok=True)
     running.current = None
+    outcome.hot_key = attempt.shuffled_keys.hottest()
+    if mask := attempt.client.mask:
+        outcome.failure = mask.within(outcome.failure)
+        outcome.hot_key = mask.within(outcome.hot_key)
     outcome.seconds = time.perf_counter() - started
     return outcome
 

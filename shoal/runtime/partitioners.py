@@ -90,6 +90,8 @@ def _gathered(attempt: Attempt, batches: Iterator[Batch], partitions: int) -> It
     buffer = attempt.memory.buffer()
     gathered = Pairs([], [])
     for batch in map(pairs, batches):
+        if partitions > 1:
+            attempt.shuffled_keys.add(batch.keys)
         gathered.keys += batch.keys
         gathered.values += batch.values
         fits = buffer.resize(buffer.size + size_of(batch))

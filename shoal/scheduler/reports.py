@@ -23,6 +23,7 @@ def _on_success(state: State, node: Node, attempt: AttemptRecord, outcome: Outco
     stage = state.stage_of(attempt)
     job, task = stage.job, stage.tasks[attempt.partition]
     attempt.checksum, attempt.value = outcome.checksum, outcome.value
+    attempt.hot_key = outcome.hot_key
     stage.record.seconds += outcome.seconds
     stage.finished += 1
     stage.pace = (3 * (stage.pace or outcome.seconds) + outcome.seconds) / 4
