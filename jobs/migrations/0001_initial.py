@@ -1,4 +1,6 @@
+import django.core.validators
 import django.db.models.deletion
+import jobs.clock_models
 from django.conf import settings
 from django.db import migrations, models
 
@@ -29,6 +31,16 @@ class Migration(migrations.Migration):
                 ('progress', models.JSONField(default=dict)),
                 ('stop', models.BooleanField(default=False)),
                 ('refreshes', models.IntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Webhook',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.SlugField(help_text='Jobs give this as their option `webhook`.', unique=True)),
+                ('url', models.CharField(max_length=500, validators=[django.core.validators.URLValidator(['http', 'https'])])),
+                ('every_job', models.BooleanField(default=False, help_text='Also for jobs that do not name it.')),
+                ('salt', models.CharField(default=jobs.clock_models._salt, editable=False, max_length=32)),
             ],
         ),
         migrations.CreateModel(
@@ -116,6 +128,7 @@ class Migration(migrations.Migration):
                 ('counted', models.BooleanField()),
                 ('checksum', models.TextField(blank=True)),
                 ('value', models.BinaryField(null=True)),
+                ('hot_key', models.JSONField(null=True)),
                 ('failure', models.JSONField(null=True)),
                 ('started_at', models.FloatField()),
                 ('ended_at', models.FloatField(null=True)),
@@ -203,6 +216,31 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Schedule',
+            fields=[
+                ('name', models.CharField(max_length=100, primary_key=True, serialize=False)),
+                ('definition', models.CharField(max_length=100)),
+                ('cron', models.CharField(max_length=200)),
+                ('timezone', models.CharField(max_length=100)),
+                ('params', models.JSONField(default=dict)),
+                ('options', models.JSONField(default=dict)),
+                ('paused', models.BooleanField(default=False)),
+                ('next_due', models.DateTimeField(db_index=True, null=True)),
+                ('owner', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Firing',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('due', models.DateTimeField()),
+                ('waiting', models.BooleanField(db_index=True, default=True)),
+                ('error', models.TextField(blank=True)),
+                ('job', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='jobs.job')),
+                ('schedule', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='firings', to='jobs.schedule')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Stage',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -262,6 +300,17 @@ class Migration(migrations.Migration):
                 ('job', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='tallies', to='jobs.job')),
             ],
         ),
+        migrations.CreateModel(
+            name='Notice',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('tries', models.IntegerField(default=0)),
+                ('next_try', models.DateTimeField(db_index=True, null=True)),
+                ('outcome', models.TextField(blank=True)),
+                ('job', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='jobs.job')),
+                ('webhook', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='jobs.webhook')),
+            ],
+        ),
         migrations.AddConstraint(
             model_name='definition',
             constraint=models.UniqueConstraint(models.F('name'), models.F('version'), name='one_definition_version'),
@@ -309,6 +358,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='item',
             constraint=models.UniqueConstraint(fields=('origin', 'place'), name='one_item_per_put'),
+        ),
+        migrations.AddConstraint(
+            model_name='firing',
+            constraint=models.UniqueConstraint(fields=('schedule', 'due'), name='one_firing'),
         ),
         migrations.AddConstraint(
             model_name='stage',
