@@ -1,4 +1,4 @@
-"""Work that goes by the clock. Every coordinator does it; the database lets each step count once."""
+"""Work that goes by the clock. Every coordinator does it; the database counts each step once."""
 
 import logging
 import threading
