@@ -4,7 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from shoal.dataset import Dataset, reading
+from shoal.dataset.base import check_partitions
 from shoal.dataset.session import Session
+from shoal.formats.databases import database_at
+from shoal.formats.databases.base import Params, Query
 from shoal.formats.files import Reader
 from shoal.formats.json import JsonReader
 from shoal.formats.text import TextReader, WholeFileReader
@@ -81,6 +84,26 @@ class Sources:
         return read_parquet(
             self._session, files, folders, partitions, columns=columns, filters=filters
         )
+
+    def read_database(
+        self,
+        url: str,
+        query: str,
+        partitions: int | None = None,
+        *,
+        params: Params = None,
+        split_by: str | None = None,
+    ) -> Dataset[dict[str, Any]]:
+        """A dict for each row of a query or a table, as they are at one moment: now.
+
+        Tasks read a PostgreSQL table side by side, and a query too if `split_by` names a column.
+        """
+        from shoal.dataset.databases import read_query
+
+        session, asked = self._session, Query(query, params, split_by)
+        database = database_at(url, session.cwd())
+        operator = read_query(session, database, asked, check_partitions(partitions))
+        return reading.from_operator(session, operator)
 
     def read(self, reader: Reader, path: Paths, partitions: int | None = None) -> Dataset[Any]:
         """The records that a `shoal.formats.Reader` of your own finds in the files."""

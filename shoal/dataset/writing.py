@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shoal.dataset.base import Base, T_co
 from shoal.dataset.session import Session
 from shoal.errors import UsageError
 from shoal.formats.compression import suffix_for
+from shoal.formats.databases import database_at
+from shoal.formats.databases.base import Write
 from shoal.formats.files import Writer
 from shoal.formats.json import JsonWriter
 from shoal.formats.parts import FileSink
@@ -24,6 +26,13 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Keys = str | Sequence[str] | None
+
+
+def _names(given: Keys, argument: str) -> tuple[str, ...]:
+    keys = (given,) if isinstance(given, str) else tuple(given or ())
+    if not all(isinstance(key, str) and key for key in keys) or len(set(keys)) < len(keys):
+        raise UsageError(f"{argument} takes the names of columns, not {given!r}")
+    return keys
 
 
 @dataclass(frozen=True)
@@ -89,10 +98,7 @@ class Writers(Base[T_co]):
     def _output(
         self, path: PathLike, overwrite: bool, partition_by: Keys, compression: str | None = None
     ) -> FileOutput:
-        session = self._session
-        keys = (partition_by,) if isinstance(partition_by, str) else tuple(partition_by or ())
-        if not all(isinstance(key, str) and key for key in keys) or len(set(keys)) < len(keys):
-            raise UsageError(f"partition_by takes the names of columns, not {partition_by!r}")
+        session, keys = self._session, _names(partition_by, "partition_by")
         suffix_for(compression)
         folder = output_folder(
             path, session.cwd(), session.client, overwrite=overwrite, partitioned=bool(keys)
@@ -151,6 +157,28 @@ class Writers(Base[T_co]):
     ) -> None:
         """Write dicts as Parquet, with one schema for all parts. `columns` may be that schema."""
         self._output(path, overwrite, partition_by).parquet(self._plan(), columns, compression)
+
+    def write_database(
+        self,
+        url: str,
+        table: str,
+        mode: str = "create",
+        *,
+        key: Keys = None,
+        where: str | Mapping[str, Any] | None = None,
+    ) -> None:
+        """Write dicts as rows of a SQLite or PostgreSQL table, all in one transaction.
+
+        `mode` is `create`, `append`, `replace` (the rows that `where` chooses, or all of them) or
+        `upsert` (by `key`; of records with one key, the last counts).
+        """
+        from shoal.dataset.databases import write_table
+
+        database = database_at(url, self._session.cwd())
+        write = Write(table, mode, _names(key, "key"), where)
+        if not self._session.replaying:
+            write.check(database.columns_of(table))
+        write_table(self._session, self._plan(), database, write)
 
     def write(
         self,

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from shoal.errors import InputError, OutputError
+from shoal.formats.columns import to_batch
 from shoal.formats.files import Reader
 from shoal.formats.json import JsonReader
-from shoal.formats.records import to_batch
 from shoal.formats.splits import Piece
 from shoal.formats.tables import ColumnReader, Condition
 from shoal.storage.paths import InputFile

@@ -15,6 +15,7 @@ LOG = 4 * MB  # for each attempt or driver
 ERROR_TEXT = 16 * KB
 PARTITIONS = 200_000
 CSV_ROW = 9 * MB
+DATABASE_CONNECTIONS = 16  # that read one query
 JSON_RECORD = 256 * MB  # one value in a JSON document
 
 RUNNER_ALLOWANCE = 384 * MB  # what Python and its libraries take, beyond a task's memory
@@ -44,6 +45,7 @@ PROBE_EVERY = 0.25
 NODE_SILENCE = 2.5
 RESEND_AFTER = 1.5  # a command that no heartbeat confirms is sent again
 LEADER_LEASE = 5.0
+DATABASE_LOCK = 60.0  # how long to wait for a SQLite file that another is writing
 TRANSFER_STALL = 10.0
 SERVER_PATIENCE = 120.0  # how long a client keeps trying a web server that is away
 CLIENT_PING_EVERY = 10.0

@@ -1,0 +1,184 @@
+"""SQLite and PostgreSQL: read from one snapshot, written exactly once."""
+
+import datetime as dt
+import sqlite3
+import threading
+from contextlib import closing
+from decimal import Decimal
+from uuid import UUID
+
+import numpy as np
+import psycopg
+import pytest
+
+import shoal
+from shoal.formats.databases import database_at
+from shoal.formats.databases.base import SNAPSHOT_LOST, Query, Write
+from tests.support.waiting import until
+
+
+class Db:
+    def __init__(self, url):
+        self.url = url
+        self.is_sqlite = url.startswith("sqlite")
+
+    def run(self, statement):
+        if self.is_sqlite:
+            connection = sqlite3.connect(self.url.removeprefix("sqlite:///"), isolation_level=None)
+        else:
+            connection = psycopg.connect(self.url, autocommit=True)
+        with closing(connection):
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def tables(self):
+        if self.is_sqlite:
+            found = self.run("SELECT name FROM sqlite_master WHERE type = 'table'")
+        else:
+            found = self.run("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        return {name for (name,) in found} - {"_shoal_commits"}
+
+
+@pytest.fixture
+def pg(postgres):
+    return Db(postgres.new_database())
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request, tmp_path):
+    if request.param == "postgres":
+        return request.getfixturevalue("pg")
+    return Db(f"sqlite:///{tmp_path}/a b?.db")
+
+
+def test_each_mode(sc, db, tmp_path):
+    def write(pairs, *mode, **options):
+        records = sc.parallelize([{"id": id, "day": day} for id, day in pairs], 2)
+        records.write_database(db.url, "t", *mode, **options)
+        return db.run("SELECT id, day FROM t ORDER BY id")
+
+    assert write([(1, "a"), (2, "b")], key="id") == [(1, "a"), (2, "b")]
+    with pytest.raises(shoal.Error, match="already exists"):
+        write([(3, "c")])
+    assert write([(3, "b")], "append") == [(1, "a"), (2, "b"), (3, "b")]
+    assert write([(4, "b")], "replace", where={"day": "b"}) == [(1, "a"), (4, "b")]
+    assert write([(5, "c")], "replace", where="day LIKE 'a%'") == [(4, "b"), (5, "c")]
+    twice = [(4, "x"), (4, "y"), (6, "z"), (4, "last")]
+    assert write(twice, "upsert", key="id") == [(4, "last"), (5, "c"), (6, "z")]
+    assert write([], "replace") == []
+    assert db.tables() == {"t"}
+    assert not list(tmp_path.glob(".shoal*"))
+
+
+def test_names_and_values_stay_text(sc, db):
+    record = {'a"; DROP TABLE x; --%s': "'); --\t\\N\n", "select": np.int64(3), "j": {"k": [1]}}
+    sc.parallelize([record, {"later": 1.5}]).write_database(db.url, 'odd"name')
+    first, second = sorted(
+        sc.read_database(db.url, '"odd""name"').collect(), key=lambda row: row["later"] or 0
+    )
+    assert first == record | {"later": None} | ({"j": '{"k":[1]}'} if db.is_sqlite else {})
+    assert second == dict.fromkeys(record) | {"later": 1.5}
+
+
+def test_postgres_keeps_types(sc, pg):
+    record = {"d": Decimal("1.10"), "big": 2**70, "day": dt.date(2024, 2, 29), "u": UUID(int=5)}
+    record |= {"at": dt.datetime(2024, 1, 1, tzinfo=dt.UTC), "b": b"\0", "ok": True}
+    sc.parallelize([record]).write_database(pg.url, "public.t")
+    assert sc.read_database(pg.url, "t").collect() == [record]
+
+
+def test_a_failure_halfway_or_at_the_commit_leaves_the_table_as_it_was(cluster, db, tmp_path):
+    db.run("CREATE TABLE t (id integer PRIMARY KEY)")
+    db.run("INSERT INTO t VALUES (-1)")
+    with cluster.connect(retries=0) as sc:
+        halfway = sc.range(20_000, partitions=2).map(lambda n: {"id": n if n < 19_000 else None})
+        with pytest.raises(shoal.Error, match="no value for key 'id'"):
+            halfway.write_database(db.url, "t", "upsert", key="id")
+        with pytest.raises(shoal.Error, match=r"(?i)unique"):
+            sc.parallelize([{"id": 1}] * 2, 2).write_database(db.url, "t", "replace")
+        with pytest.raises(shoal.Error, match="has no column 'other'"):
+            sc.parallelize([{"other": 1}]).write_database(db.url, "t", "append")
+    assert db.run("SELECT id FROM t") == [(-1,)]
+    assert db.tables() == {"t"}
+    assert not list(tmp_path.glob(".shoal*"))
+
+
+def test_a_writer_that_freezes_is_replaced_and_wakes_adds_no_row(db, tmp_path):
+    sink = database_at(db.url, None).sink(Write("t", "append", columns={"n": "int"}))
+    batch = [{"n": n} for n in range(50_000)]
+    frozen, woken = threading.Event(), threading.Event()
+
+    def freezing():
+        yield batch
+        frozen.set()
+        woken.wait()
+        yield batch
+
+    def first_attempt():
+        try:
+            sink.stage("job-1", 0, 1, freezing())
+        except shoal.Error:
+            assert woken.is_set()
+
+    sink.prepare("job-1")
+    first = threading.Thread(target=first_attempt)
+    first.start()
+    frozen.wait()
+    sink.stage("job-1", 0, 2, iter([batch]))  # Its report was lost.
+    receipt = sink.stage("job-1", 0, 3, iter([batch]))
+    sink.commit("job-1", 1, [receipt])
+    woken.set()
+    first.join()
+    sink.commit("job-1", 2, [receipt])
+    assert db.run("SELECT count(*), count(DISTINCT n) FROM t") == [(50_000, 50_000)]
+    assert db.tables() == {"t"}
+    assert not list(tmp_path.glob(".shoal*"))
+
+
+def test_a_dataset_keeps_the_rows_of_one_moment_in_their_order(sc, db):
+    sc.range(10_000).map(lambda n: {"n": n}).write_database(db.url, "t")
+    query = f"SELECT n FROM t WHERE n >= {'?' if db.is_sqlite else '%s'} ORDER BY n DESC;"
+    rows = sc.read_database(db.url, query, 3, params=[10])
+    db.run("DELETE FROM t")
+    assert [row["n"] for row in rows.collect()] == list(range(9_999, 9, -1))
+    assert rows.map_partitions(lambda each: [sum(1 for _ in each)]).collect() == pytest.approx(
+        [3330] * 3, abs=5
+    )
+
+
+@pytest.mark.parametrize("query", [Query("t"), Query("SELECT * FROM t -- all", split_by="k")])
+def test_shares_of_postgres_see_one_snapshot(pg, query):
+    pg.run(
+        "CREATE TABLE t AS SELECT n, nullif(n % 7, 3)::text AS k FROM generate_series(1, 5000) n"
+    )
+    with database_at(pg.url, None).snapshot(query, 4) as shares:
+        found = []
+        for share in shares:
+            pg.run("UPDATE t SET n = -n, k = 'moved'")
+            found.append([row["n"] for batch in share.read() for row in batch])
+    assert len(found) == 4
+    assert all(found)
+    assert sorted(n for share in found for n in share) == list(range(1, 5001))
+    with pytest.raises(shoal.Error, match=SNAPSHOT_LOST):
+        until(lambda: not list(shares[0].read()))
+
+
+def test_a_query_cannot_write_and_its_errors_are_named(sc, db):
+    db.run("CREATE TABLE t AS SELECT 1 AS n")
+    for query, cause in [
+        ("SELECT missing FROM t", "missing"),
+        ("SELECT n, n FROM t", "two columns named 'n'"),
+        ("DELETE FROM t RETURNING n", "readonly|DELETE"),
+    ]:
+        with pytest.raises(shoal.Error, match=cause):
+            sc.read_database(db.url, query)
+    assert db.run("SELECT n FROM t") == [(1,)]
+
+
+def test_no_error_or_target_shows_the_password(sc, pg):
+    url = pg.url.replace("shoal@", "shoal:hunter2@")
+    assert "hunter2" not in database_at(url, None).sink(Write("t")).target
+    for broken in [url + "_absent", url + "?no_such=1", url.replace("postgresql", "mysql")]:
+        with pytest.raises(shoal.Error) as raised:
+            sc.read_database(broken, "t")
+        assert "hunter2" not in str(raised.value)
