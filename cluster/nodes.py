@@ -10,6 +10,7 @@ from cluster.models import Node
 from cluster.names import NAME, check_name
 from cluster.problems import RefusalError
 from shoal.errors import UsageError
+from shoal.protocol import limits
 from shoal.protocol.calls import Join, Versions, Welcome
 from shoal.protocol.requests import NodeJoined, NodeMode, SteerNode
 
@@ -67,3 +68,10 @@ def total_slots() -> int:
         if slots := nodes.aggregate(slots=Sum("slots"))["slots"]:
             return int(slots)
     return 1
+
+
+def least_slot_memory() -> int:
+    for nodes in (Node.objects.filter(state="up"), Node.objects.filter(mode="up")):
+        if shares := [memory // slots for memory, slots in nodes.values_list("memory", "slots")]:
+            return min(shares)
+    return limits.SLOT_MEMORY

@@ -121,7 +121,8 @@ def _attempt_record(row: Any) -> records.AttemptRecord:
 
 def _tally_row(job: str, action: int, tally: msgspec.Struct) -> Row:
     row = asdict(tally) | {"job_id": job, "action": action}
-    return row | {"counts": msgspec.msgpack.encode(row["counts"])}
+    bad = row["bad"] and msgspec.msgpack.encode(row["bad"])
+    return row | {"counts": msgspec.msgpack.encode(row["counts"]), "bad": bad}
 
 
 def _upsert(model: type[Model], key: tuple[str, ...], rows: Iterable[Row]) -> None:

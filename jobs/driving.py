@@ -22,12 +22,14 @@ _payloads = msgspec.msgpack.Decoder(plans.Payload)
 
 def brief(job: Job) -> Briefing:
     if job.parallelism is None:
-        Job.objects.filter(pk=job.pk, parallelism=None).update(parallelism=nodes.total_slots())
-        job.refresh_from_db(fields=["parallelism"])
+        shape = {"parallelism": nodes.total_slots(), "slot_memory": nodes.least_slot_memory()}
+        Job.objects.filter(pk=job.pk, parallelism=None).update(**shape)
+        job.refresh_from_db(fields=list(shape))
     assert job.parallelism
     options = msgspec.convert(job.options, Options)
     token = endpoints.sign("job", job.id)
-    briefing = Briefing(job.id, token, options, job.seed, job.parallelism, job.began_at.timestamp())
+    began, memory = job.began_at.timestamp(), options.memory or options.cpus * job.slot_memory
+    briefing = Briefing(job.id, token, options, job.seed, job.parallelism, began, memory)
     for name in options.secrets:
         briefing.sealing_key = vault.derive_key("payloads")
         # One that was deleted since the job was submitted is simply not set.

@@ -5,14 +5,26 @@ from typing import Any
 from starlette.requests import Request
 
 from accounts import tokens
+from accounts.models import User
 from cluster import changes
 from cluster.endpoints import bearer, body, in_database, raw_body, route, signed_subject
 from cluster.internal import require_node
 from cluster.problems import RefusalError
-from jobs import driving, journal, series, submission
+from jobs import driving, journal, replays, series, submission
 from jobs.models import Job
 from shoal.protocol import limits
-from shoal.protocol.calls import ActionStatus, Briefing, End, History, LogChunk, Memo, Open, Point
+from shoal.protocol.calls import (
+    ActionStatus,
+    Briefing,
+    End,
+    History,
+    LogChunk,
+    Memo,
+    Open,
+    Point,
+    Replay,
+    SetAside,
+)
 from shoal.protocol.records import ENDINGS
 from shoal.protocol.requests import DriverRequest
 
@@ -31,10 +43,19 @@ async def job_ended(job_id: str, seconds: float) -> None:
     await changes.until(job_id, lambda: in_database(ended.first), seconds)
 
 
-async def open_job(request: Request) -> Briefing:
+async def _user(request: Request) -> User:
     user = await in_database(tokens.user_for, bearer(request))
     if user is None:
         raise RefusalError(401, "this is not an API token of this cluster")
+    return user
+
+
+async def replay(request: Request) -> Replay:
+    return await in_database(replays.prepare, await _user(request), request.path_params["attempt"])
+
+
+async def open_job(request: Request) -> Briefing:
+    user = await _user(request)
     opening = await body(request, Open)
     return await in_database(lambda: driving.brief(submission.open_for_client(user, opening)))
 
@@ -56,6 +77,12 @@ async def await_action(request: Request) -> ActionStatus:
 async def counters(request: Request) -> dict[str, int | float]:
     job_id, before = own_job(request), request.path_params["position"]
     return await in_database(lambda: journal.counters(submission.find(job_id), before))
+
+
+async def set_aside(request: Request) -> list[SetAside]:
+    own_job(request)
+    job_id, before = await body(request, tuple[str, int | None])
+    return await in_database(lambda: journal.set_aside(submission.find(job_id), before))
 
 
 async def history(request: Request) -> History:
@@ -114,6 +141,8 @@ routes = [
     route("GET", "/jobs/{job}/actions/{owner}/{number:int}", await_action),
     route("POST", "/jobs", open_job),
     route("GET", "/jobs/{job}/counters/{position:int}", counters),
+    route("POST", "/jobs/{job}/bad-records", set_aside),
+    route("GET", "/replays/{attempt}", replay),
     route("GET", "/jobs/{job}/history", history),
     route("POST", "/jobs/{job}/memos", remember),
     route("POST", "/jobs/{job}/points", plot),

@@ -7,8 +7,9 @@ import msgspec
 
 from jobs.models import Action, Job, Stage, Tally
 from jobs.resume_points import CARRIED
-from shoal.protocol.calls import History, JournalEntry, Program
-from shoal.protocol.plans import OUTSIDE_JOURNAL
+from shoal.protocol.calls import History, JournalEntry, Program, SetAside
+from shoal.protocol.messages import BAD_RECORDS
+from shoal.protocol.plans import OUTSIDE_JOURNAL, Payload
 
 
 def _lineage(job: Job) -> list[Job]:
@@ -63,19 +64,35 @@ def _memos(job: Job) -> dict[str, bytes]:
     return {key: bytes(value) for key, value in job.memos.values_list("key", "value")}
 
 
-def counters(job: Job, before: int | None = None) -> dict[str, int | float]:
+def _counted(job: Job, before: int | None) -> list[Tally]:
     """Each operator and partition counts once: its latest complete pass, else its latest."""
-    tallies = list(Tally.objects.filter(job__in=_lineage(job)))
+    tallies = list(Tally.objects.filter(job__in=_lineage(job)).order_by("id"))
     if not tallies:
-        return {}
+        return []
     positions = {(a.job_id, a.number): a.position for a in actions_of(job)[:before]}
     carried = [
         t for t in tallies if t.action == CARRIED and (before is None or t.operator <= before)
     ]
     tallies = [tally for tally in tallies if (tally.job_id, tally.action) in positions]
     tallies.sort(key=lambda tally: (tally.complete, positions[tally.job_id, tally.action]))
-    latest = {(tally.operator, tally.partition): tally.counts for tally in tallies}
+    latest = {(tally.operator, tally.partition): tally for tally in tallies}
+    return [latest[key] for key in sorted(latest)] + carried
+
+
+def counters(job: Job, before: int | None = None) -> dict[str, int | float]:
     totals: Counter[str] = Counter()
-    for counts in [latest[key] for key in sorted(latest)] + [tally.counts for tally in carried]:
-        totals.update(msgspec.msgpack.decode(counts))
+    for tally in _counted(job, before):
+        totals.update(msgspec.msgpack.decode(tally.counts))
     return dict(sorted(totals.items()))
+
+
+def set_aside(job: Job, before: int | None) -> list[SetAside]:
+    return [
+        SetAside(
+            tally.operator,
+            msgspec.msgpack.decode(tally.counts).get(BAD_RECORDS, 0),
+            msgspec.msgpack.decode(tally.bad, type=Payload),
+        )
+        for tally in _counted(job, before)
+        if tally.bad
+    ]

@@ -50,6 +50,7 @@ class Job(Code):
     options = models.JSONField(default=dict)
     seed = models.BigIntegerField()
     parallelism = models.IntegerField(null=True)
+    slot_memory = models.BigIntegerField(default=0)
     resumes = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(unique=True)
     # What the program sees as `sc.started_at`; a resumed job keeps its predecessor's.
@@ -210,6 +211,7 @@ class Tally(models.Model):
     partition = models.IntegerField()
     complete = models.BooleanField()
     counts = models.BinaryField()
+    bad = models.BinaryField(null=True)
 
     class Meta:
         constraints = (

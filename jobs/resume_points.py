@@ -29,6 +29,10 @@ def carry_counts(job_id: str, actions: list[int], position: int) -> None:
         totals.update(msgspec.msgpack.decode(counts))
     carried.counts = msgspec.msgpack.encode(dict(totals))
     carried.save()
+    set_aside = tallies.filter(bad__isnull=False).order_by("complete", "action")
+    for tally in {(t.operator, t.partition): t for t in set_aside}.values():
+        kept = key | {"partition": tally.id}
+        Tally.objects.create(job_id=job_id, **kept, counts=b"\x80", bad=tally.bad)
     tallies.delete()
 
 

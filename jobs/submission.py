@@ -82,6 +82,7 @@ def _create(job: Job, owner: User, options: Options, key: str | None) -> Job:
         if job.resumes:
             old = job.resumes
             job.seed, job.parallelism, job.began_at = old.seed, old.parallelism, old.began_at
+            job.slot_memory = old.slot_memory
         try:
             with transaction.atomic():
                 job.save(force_insert=True)

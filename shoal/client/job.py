@@ -10,7 +10,7 @@ from shoal.client.http import Connection
 from shoal.client.sealing import seal, unseal
 from shoal.errors import ClusterError, UsageError
 from shoal.protocol import limits
-from shoal.protocol.calls import ActionStatus, Briefing, End, History, Memo, Point
+from shoal.protocol.calls import ActionStatus, Briefing, End, History, Memo, Point, SetAside
 from shoal.protocol.masking import Masker
 from shoal.protocol.plans import Payload, digest_of
 from shoal.protocol.records import ENDINGS
@@ -87,6 +87,10 @@ class JobClient:
         """The counters as they stood before the action at `position`."""
         answer = self.connection.get(f"{self._path}/counters/{position}")
         return msgpack.decode(answer, type=dict[str, int | float])
+
+    def set_aside(self, job: str, before: int | None = None) -> list[SetAside]:
+        """A job's bad records, as they stood before the action at that position."""
+        return self.call("/bad-records", (job, before), list[SetAside])
 
     def history(self) -> History:
         history = msgpack.decode(self.connection.get(f"{self._path}/history"), type=History)

@@ -3,13 +3,14 @@
 import builtins
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from shoal.client.locks import Lock
 from shoal.context.captured import CapturedContext
 from shoal.context.queues import Queue
 from shoal.context.sources import Sources
 from shoal.dataset import Dataset, reading
+from shoal.dataset.bad_records import set_aside
 from shoal.dataset.session import Session
 from shoal.runtime.shared import Broadcast, Counter
 
@@ -59,6 +60,13 @@ class Context(Sources):
     def counter(self, name: str) -> Counter:
         """A sum that tasks `.add` to, and that the driver reads as `.value`."""
         return self._counters.setdefault(name, Counter(name, self._session.counter))
+
+    def bad_records(self, job: str | None = None) -> Dataset[dict[str, Any]]:
+        """What this job has set aside so far under `max_bad_records`, or what another job did.
+
+        Each is a dict of `record`, `origin`, `error` and `traceback`.
+        """
+        return set_aside(self._session, job)
 
     def lock(self, name: str, ttl: float = 30, wait: float | None = None) -> Lock:
         """A cluster-wide lock for a `with` block, which gives a fencing `.token`."""

@@ -12,7 +12,7 @@ from shoal.dataset import results
 from shoal.dataset.base import T_co
 from shoal.dataset.by_key import ByKey
 from shoal.errors import UsageError
-from shoal.runtime import columnar, narrow, sampling, summaries
+from shoal.runtime import columnar, narrow, partitionwise, sampling, summaries
 from shoal.runtime.batches import records
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ class Actions(ByKey[T_co]):
 
     def lookup(self: Actions[tuple[K, V]], key: K) -> list[V]:
         """The values of one key, in order."""
-        return self._stream("lookup", partial(narrow.values_of, key)).collect()
+        return self._stream("lookup", partial(partitionwise.values_of, key)).collect()
 
     def foreach(self, f: Callable[[T_co], Any]) -> None:
         """Call `f` with each record. A task that is retried calls it again."""
@@ -170,7 +170,7 @@ class Actions(ByKey[T_co]):
 
     def foreach_partition(self, f: Callable[[Iterator[T_co]], Any]) -> None:
         """Call `f` with an iterator over each partition. A task that is retried calls it again."""
-        self._narrow(narrow.VisitPartitions, "foreach_partition", f).count()
+        self._narrow(partitionwise.VisitPartitions, "foreach_partition", f).count()
 
 
 def _only(found: list[V], what: str) -> V:

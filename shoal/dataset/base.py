@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
-from shoal.dataset import steps
+from shoal.dataset import explaining, steps
 from shoal.dataset.session import Session
 from shoal.dataset.stages import Stage
 from shoal.dataset.steps import Step
@@ -44,13 +44,15 @@ class Base(Generic[T_co]):
         self, build: Callable[..., Operator], *others: Base[Any], once: bool = False
     ) -> Dataset[Any]:
         """A dataset whose operator `build` makes from this one's and the others'."""
-        for other in others:
-            if not isinstance(other, Base):
-                raise UsageError(f"expected a dataset, not {type(other).__name__}")
-            if other._session is not self._session:
-                raise UsageError("these datasets belong to different jobs")
-        step = Step(build, self._step, *(other._step for other in others), once=once)
+        step = Step(build, self._step, *(self._sibling(other)._step for other in others), once=once)
         return cast("Dataset[Any]", type(self)(self._session, step))
+
+    def _sibling(self, other: Base[Any]) -> Dataset[Any]:
+        if not isinstance(other, Base):
+            raise UsageError(f"expected a dataset, not {type(other).__name__}")
+        if other._session is not self._session:
+            raise UsageError("these datasets belong to different jobs")
+        return cast("Dataset[Any]", other)
 
     def _function(self, function: Callable[..., Any], method: str) -> Captured:
         if not callable(function):
@@ -84,16 +86,23 @@ class Base(Generic[T_co]):
         """How many partitions the dataset has."""
         return self._plan().partitions
 
+    def explain(self) -> str:
+        """The stages that compute the dataset, and how each join and shuffle was planned.
+
+        Stages whose sizes decide the plan are run, and later actions reuse them.
+        """
+        return explaining.explain(self._plan())
+
     def cache(self) -> Self:
         """Keep each partition on its node once it is computed. Returns the dataset."""
         self._step.cached = True
         return self
 
-    def persist(self) -> Self:
-        """The same as `cache`."""
+    def persist(self, storage_level: object = None) -> Self:
+        """The same as `cache`. There is one level: on disk, and in memory while there is room."""
         return self.cache()
 
-    def unpersist(self) -> Self:
+    def unpersist(self, blocking: bool = False) -> Self:
         """Free the cached partitions. Returns the dataset."""
         if cache := self._step.cache:
             assert isinstance(cache.stage, Stage)

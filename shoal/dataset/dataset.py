@@ -3,9 +3,13 @@
 from shoal.dataset.actions import Actions
 from shoal.dataset.base import T_co
 from shoal.dataset.iteration import Iteration
+from shoal.dataset.ordered import Ordered
 from shoal.dataset.statistics import Statistics
+from shoal.dataset.two_sided import TwoSided
 from shoal.dataset.writing import Writers
 
 
-class Dataset(Actions[T_co], Statistics[T_co], Writers[T_co], Iteration[T_co]):
+class Dataset(
+    Actions[T_co], TwoSided[T_co], Ordered[T_co], Statistics[T_co], Writers[T_co], Iteration[T_co]
+):
     """An immutable, partitioned collection. Nothing is computed until an action needs it."""

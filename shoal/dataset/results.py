@@ -2,16 +2,45 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from shoal.dataset.session import Session
-from shoal.runtime import summaries
+from shoal.dataset.stages import Stage
+from shoal.errors import UsageError
+from shoal.protocol.limits import MB
+from shoal.runtime import frames, summaries
 from shoal.runtime.batches import Batch
+from shoal.runtime.endings import CollectUpTo
 from shoal.runtime.operator import Operator
+
+# A partition with this many times its even share of the limit is sent only once the total is known.
+_UNEVEN = 4
 
 
 def whole(session: Session, operator: Operator, label: str) -> Iterator[Batch]:
-    return session.collect(operator, label)
+    """Refuses what the driver could not hold, before it fetches any of it."""
+    limit = session.client.briefing.options.max_collect
+
+    def run(share: int, partitions: list[int] | None) -> list[Any]:
+        stage = Stage(operator, CollectUpTo(min(share, limit), limit), label)
+        return [session.value_of(result) for result in session.run(stage, label, partitions)]
+
+    parts = run(_UNEVEN * limit // max(1, operator.partitions), None)
+    size = sum(size for size, _ in parts)
+    if size > limit:
+        raise UsageError(
+            f"{label} needs at least {size / MB:,.0f} MB in the driver, and max_collect allows "
+            f"{limit / MB:,.0f} MB. Stream the records with `for record in dataset`, write them to "
+            "files, look at some with take(), or raise the job option max_collect"
+        )
+    if large := [partition for partition, (_, payloads) in enumerate(parts) if payloads is None]:
+        for partition, part in zip(large, run(limit, large), strict=True):
+            parts[partition] = part
+    if any(payloads is None for _, payloads in parts):
+        raise UsageError(f"{label} grew past max_collect when it was computed again")
+    loaded = (session.client.load(payload) for _, payloads in parts for payload in payloads)
+    return chain.from_iterable(map(frames.decode_all, loaded))
 
 
 def streamed(session: Session, operator: Operator) -> Iterator[Batch]:

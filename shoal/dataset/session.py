@@ -14,7 +14,7 @@ from shoal.client.job import JobClient
 from shoal.dataset.holdings import Holdings, freeable_keys
 from shoal.dataset.journal import Journal
 from shoal.dataset.resume_points import Round
-from shoal.dataset.stages import Stage, unsent, walk
+from shoal.dataset.stages import Stage, unsent, user_operators, walk
 from shoal.errors import (
     Error,
     InputError,
@@ -26,12 +26,12 @@ from shoal.errors import (
 )
 from shoal.protocol import limits
 from shoal.protocol.calls import ActionStatus, JournalEntry, Memo, Point, TaskResult
-from shoal.protocol.messages import Failure
 from shoal.protocol.plans import OUTSIDE_JOURNAL, Commit, Environment, Payload, Plan, StageSpec
 from shoal.protocol.requests import CancelAction, DriverRequest, FreeStages, SubmitAction
-from shoal.runtime import capture, endings, frames, pickling
+from shoal.runtime import bad_records, capture, endings, frames, pickling
 from shoal.runtime.batches import Batch, records
 from shoal.runtime.capture import Captured
+from shoal.runtime.failures import explain
 from shoal.runtime.narrow import MapStream
 from shoal.runtime.operator import Operator
 from shoal.runtime.shared import Broadcast
@@ -227,8 +227,11 @@ class Session:
         if self.closed:
             raise JobError(f"job {self.job} has been closed; connect again to run more")
         last = [target]
+        skipping = user_operators(target) if self.client.briefing.options.max_bad_records else ()
         if writing:
-            last.append(Stage(endings.Receipts(target), endings.CommitOutput(writing), ""))
+            last.append(
+                Stage(endings.Receipts(target), endings.CommitOutput(writing, skipping), "")
+            )
             last.append(Stage(_nothing("abort"), endings.AbortOutput(writing), ""))
         with self._lock:
             current = self.in_round
@@ -246,7 +249,10 @@ class Session:
                 current.actions.append(number)
             else:
                 self._position += 1
-        return _results(self._wait(job, number))
+        results = _results(self._wait(job, number))
+        if not writing and (refusal := bad_records.refusal(self.client, skipping, self._position)):
+            raise TaskError(refusal)
+        return results
 
     def _wait(self, job: str, number: int) -> ActionStatus:
         try:
@@ -385,13 +391,3 @@ def _results(status: ActionStatus) -> list[TaskResult]:
     if failure.kind in ("input", "output"):
         raise (InputError if failure.kind == "input" else OutputError)(failure.message)
     raise TaskError(explain(failure)) if failure.attempt else JobError(failure.message)
-
-
-def explain(failure: Failure) -> str:
-    lines = [f"{failure.origin}: {failure.message}" if failure.origin else failure.message]
-    if failure.record:
-        lines.append(f"  record:  {failure.record}")
-    lines.append(f"  attempt: {failure.attempt}")
-    if failure.traceback.startswith("Traceback"):
-        lines += ["", failure.traceback.rstrip()]
-    return "\n".join(lines)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from shoal.dataset import steps
+from shoal.dataset.measuring import size_after_measuring
 from shoal.dataset.session import Session
 from shoal.dataset.stages import Stage, walk
 from shoal.errors import UsageError
@@ -14,20 +15,22 @@ from shoal.protocol import limits
 from shoal.runtime import ordering
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, pairs
+from shoal.runtime.capture import Captured
 from shoal.runtime.endings import WriteShuffle
-from shoal.runtime.keyed import Sort
 from shoal.runtime.narrow import KeyBy
 from shoal.runtime.operator import Operator
-from shoal.runtime.partitioners import ByHash, ByRange, Partitioner, Whole
+from shoal.runtime.partitioners import ByFunction, ByHash, ByRange, Partitioner, Whole
 from shoal.runtime.sources import ReadShuffle
 
 # Tables and sorts of about this much input stay quick, because they stay near the processor.
-_SHUFFLE_PARTITION = 16 * limits.MB
+PARTITION_SIZE = 16 * limits.MB
 _SAMPLES_PER_RANGE = 100
 
 
-def shuffle(operator: Operator, partitioner: Partitioner, name: str) -> ReadShuffle:
-    stage = Stage(operator, WriteShuffle(partitioner), name)
+def shuffle(
+    operator: Operator, partitioner: Partitioner, name: str, *, reports_sizes: bool = False
+) -> ReadShuffle:
+    stage = Stage(operator, WriteShuffle(partitioner, reports_sizes), name)
     hashed = isinstance(partitioner, ByHash)
     return ReadShuffle(stage, partitioner.partitions, operator.size, hashed=hashed)
 
@@ -37,38 +40,45 @@ def partitions_for(session: Session, asked: int | None, *inputs: Operator) -> in
     if asked is not None:
         return asked
     largest = max(inputs, key=lambda operator: (operator.hashed, operator.size))
-    size = sum(operator.size for operator in inputs)
-    if largest.hashed and 4 * largest.size >= size:
+    if largest.hashed and 4 * largest.size >= sum(operator.size for operator in inputs):
         return largest.partitions
+    size = sum(operator.size for operator in inputs)
+    if size > session.parallelism * PARTITION_SIZE:
+        size = sum(size_after_measuring(session, operator) for operator in inputs)
     # A small input may grow on its way here, so it keeps the parallelism that it has.
     kept = min(session.parallelism, max(operator.partitions for operator in inputs))
-    return max(kept, partition_count(size, session.parallelism, _SHUFFLE_PARTITION))
+    return max(
+        kept, min(limits.PARTITIONS, partition_count(size, session.parallelism, PARTITION_SIZE))
+    )
 
 
 def is_divided(operator: Operator, partitions: int) -> bool:
     return operator.hashed and operator.partitions == partitions
 
 
-def by_key(operator: Operator, partitions: int, name: str) -> Operator:
+def by_key(
+    operator: Operator, partitions: int, name: str, place: Captured | None = None
+) -> Operator:
     """Each key's pairs in one partition, with no shuffle if they are so already."""
+    if place:
+        return shuffle(operator, ByFunction(partitions, place), name)
     if is_divided(operator, partitions):
         return operator
     return shuffle(operator, ByHash(partitions), name)
 
 
-def sort(session: Session, keyed: Operator, ascending: bool, asked: int | None) -> Operator:
-    """The values of pairs in the order of their keys, across partitions."""
-    partitions = asked or partition_count(keyed.size, session.parallelism, _SHUFFLE_PARTITION)
+def by_range(session: Session, ascending: bool, asked: int | None, keyed: Operator) -> Operator:
+    """Pairs in partitions that follow one another in the order of their keys."""
+    partitions = partitions_for(session, asked, keyed)
     if partitions == 1:
-        whole = keyed if keyed.partitions == 1 else shuffle(keyed, Whole(), "sort_by")
-        return Sort(whole, ascending)
+        return keyed if keyed.partitions == 1 else shuffle(keyed, Whole(), "sort")
     if any(op.parents and not isinstance(op, KeyBy) for op in walk(keyed)):
         # Sampling reads the input too. Keeping it is cheaper than running user code twice.
         keyed = steps.materialised(keyed, "")
     wanted = -(-_SAMPLES_PER_RANGE * partitions // max(1, keyed.partitions))
     samples = session.summarise(keyed, partial(_sample_keys, wanted), "sample keys", advisory=True)
     bounds = session.capture(_bounds(samples, partitions))
-    return Sort(shuffle(keyed, ByRange(partitions, bounds, ascending), "sort_by"), ascending)
+    return shuffle(keyed, ByRange(partitions, bounds, ascending), "sort")
 
 
 def _sample_keys(

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from shoal.protocol.plans import Hint, Read
 from shoal.runtime.endings import Ending, Program, Receipts
-from shoal.runtime.operator import Operator
+from shoal.runtime.operator import Operator, UserOperator
 from shoal.runtime.sources import ReadCache, ReadShuffle, StageRef
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Bytes as they are stored."""
+
+    total: int
+    records: int
+    # For each writer, the sizes of its largest segments, if it was asked to report them.
+    largest: list[dict[int, int]]
 
 
 class Stage(StageRef):
@@ -22,6 +33,8 @@ class Stage(StageRef):
         # The job and stage that ran in its place under an earlier driver.
         self.origin: tuple[str, int] | None = None
         self.fingerprint = ""
+        # Of its output, once the driver has measured it.
+        self.sizes: Sizes | None = None
 
     @property
     def partitions(self) -> int:
@@ -100,3 +113,14 @@ def unsent(last: Iterable[Stage]) -> list[Stage]:
             stack.append((stage, True))
             stack.extend((parent, False) for parent in stage.parents)
     return list(order)
+
+
+def user_operators(last: Stage) -> tuple[int, ...]:
+    """The ids of those in this stage and all that lead to it."""
+    seen, stack = {last}, [last]
+    while stack:
+        fresh = [parent for parent in stack.pop().parents if parent not in seen]
+        seen.update(fresh)
+        stack += fresh
+    operators = (op for stage in seen for op in walk(stage.program.operator))
+    return tuple(sorted({op.id for op in operators if isinstance(op, UserOperator)}))

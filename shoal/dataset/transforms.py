@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from shoal.dataset import shuffles, steps
 from shoal.dataset.base import Base, T_co, check_partitions
 from shoal.errors import UsageError
-from shoal.runtime import combining, narrow, piping, sampling, summaries
+from shoal.runtime import combining, narrow, partitionwise, piping, sampling, summaries
 from shoal.runtime.operator import Operator
 from shoal.runtime.partitioners import Evenly
 
@@ -44,18 +44,20 @@ class Transforms(Base[T_co]):
         self, f: Callable[[Iterator[T_co]], Iterable[U]], preserves_partitioning: bool = False
     ) -> Dataset[U]:
         """Everything that `f` yields from an iterator over each partition."""
-        return self._narrow(narrow.MapPartitions, "map_partitions", f, preserves_partitioning)
+        return self._narrow(
+            partitionwise.MapPartitions, "map_partitions", f, preserves_partitioning
+        )
 
     def map_partitions_with_index(
         self, f: Callable[[int, Iterator[T_co]], Iterable[U]], preserves_partitioning: bool = False
     ) -> Dataset[U]:
         """Everything that `f(partition number, iterator)` yields, for each partition."""
         name = "map_partitions_with_index"
-        return self._narrow(narrow.MapNumberedPartitions, name, f, preserves_partitioning)
+        return self._narrow(partitionwise.MapNumberedPartitions, name, f, preserves_partitioning)
 
     def map_batches(self, f: Callable[[pa.RecordBatch], Any]) -> Dataset[dict[str, Any]]:
         """`f` takes an Arrow record batch, and returns one, or anything that `pa.table` takes."""
-        return self._narrow(narrow.MapBatches, "map_batches", f)
+        return self._narrow(partitionwise.MapBatches, "map_batches", f)
 
     def map_values(self: Base[tuple[K, V]], f: Callable[[V], U]) -> Dataset[tuple[K, U]]:
         """`(key, f(value))` for each pair."""
@@ -73,15 +75,15 @@ class Transforms(Base[T_co]):
 
     def keys(self: Base[tuple[K, V]]) -> Dataset[K]:
         """The key of each pair."""
-        return self._derive(partial(narrow.Column, "keys"))
+        return self._derive(partial(partitionwise.Column, "keys"))
 
     def values(self: Base[tuple[K, V]]) -> Dataset[V]:
         """The value of each pair."""
-        return self._derive(partial(narrow.Column, "values"))
+        return self._derive(partial(partitionwise.Column, "values"))
 
     def glom(self) -> Dataset[list[T_co]]:
         """Each partition as one list, which has to fit in a task's memory."""
-        return self._stream("glom", narrow.glom)
+        return self._stream("glom", partitionwise.glom)
 
     def pipe(
         self, command: str, env: Mapping[str, str] | None = None, check_code: bool = True
@@ -142,7 +144,7 @@ class Transforms(Base[T_co]):
                 operator = steps.repeatable(operator)
                 count = partial(summaries.once, summaries.count, ())
                 lengths = session.summarise(operator, count, "count for zip_with_index")
-            return narrow.Number(operator, [0, *accumulate(lengths[:-1])])
+            return partitionwise.Number(operator, [0, *accumulate(lengths[:-1])])
 
         return self._derive(build, once=True)
 

@@ -43,7 +43,6 @@ class RunAttempt(Struct, tag=True):
     program: Payload
     inputs: dict[int, list[Location]]
     assignment: Assignment
-    memory: int
 
 
 class RunDriver(Struct, tag=True):
@@ -112,7 +111,7 @@ class _Runner:
             cpus=assignment.slots,
             client=self.client,
             fetcher=self.fetcher,
-            memory=Memory(order.memory),
+            memory=Memory(self.setup.briefing.task_memory),
             scopes=Scopes(self.setup.briefing.seed),
             output=output_files.path_of(self.scratch, assignment.attempt),
             inputs=order.inputs,

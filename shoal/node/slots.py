@@ -142,7 +142,7 @@ class Slots:
         try:
             runner = self._runners.take(launch.job, launch.environment)
             answer = runner.call(
-                RunAttempt(launch.program, launch.inputs, assignment, memory),
+                RunAttempt(launch.program, launch.inputs, assignment),
                 Log(self._runners.logs, launch.job, assignment.attempt),
                 lambda: self._watch(work, runner, started, memory),
             )

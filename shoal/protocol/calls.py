@@ -8,7 +8,7 @@ from msgspec import Struct
 from shoal.protocol import VERSION
 from shoal.protocol.messages import Failure, Metrics
 from shoal.protocol.options import Options
-from shoal.protocol.plans import Index, Payload
+from shoal.protocol.plans import Index, Payload, StageSpec
 from shoal.protocol.records import ActionState
 
 
@@ -68,6 +68,8 @@ class Briefing(Struct):
     # The cluster's slots when the job began, so that a restarted driver plans the same stages.
     parallelism: int
     started_at: float
+    # What each task may use. It is one figure for the whole job, so that reruns spill alike.
+    task_memory: int
     secrets: dict[str, str] = {}
     # With secrets: the key under which the job's payloads and memos are stored.
     sealing_key: bytes = b""
@@ -135,6 +137,22 @@ class ActionStatus(Struct):
     state: ActionState
     failure: Failure | None = None
     results: list[TaskResult] = []
+
+
+class SetAside(Struct):
+    """The bad records of one operator and partition, as frames."""
+
+    operator: int
+    count: int
+    records: Payload
+
+
+class Replay(Struct):
+    """An attempt's stage and all that lead to it, and how the attempt failed, if it did."""
+
+    briefing: Briefing
+    stages: dict[int, StageSpec]
+    failure: Failure | None
 
 
 class LogChunk(Struct):

@@ -8,6 +8,7 @@ from shoal.protocol.plans import Payload
 
 EVENTS_STREAM = "shoal:events"
 EVENTS_KEPT = 100_000
+BAD_RECORDS = "bad records"
 CELERY_TASK = "shoal.deliver"
 
 FailureKind = Literal[
@@ -42,6 +43,8 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     source: str = ""
     source_node: str = ""
     unreachable: bool = False
+    # How to set the record aside, where that can be done.
+    skipping: str = ""
 
 
 class Metrics(Struct, omit_defaults=True):
@@ -60,6 +63,8 @@ class Tally(Struct, frozen=True, array_like=True):
     partition: int
     complete: bool
     counts: dict[str, int | float]
+    # The records that it set aside, which are counted under `BAD_RECORDS`.
+    bad: Payload | None = None
 
 
 class Location(Struct, frozen=True, array_like=True):

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from shoal.errors import UsageError
+from shoal.protocol import limits
 
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE)
 
@@ -41,6 +42,12 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     webhook: Annotated[
         str | None, Meta(description="The name of an allowed address to tell when the job ends.")
     ] = None
+    max_bad_records: Annotated[
+        int, Meta(ge=0, le=10_000_000, description="How many failing records may be set aside.")
+    ] = 0
+    max_collect: Annotated[
+        int, Meta(gt=0, le=1 << 50, description="Memory that one collect may take, such as 2GB.")
+    ] = limits.COLLECT
     speculate: Annotated[bool, Meta(description="Start a second copy of slow tasks.")] = False
     verify: Annotated[bool, Meta(description="Run each task on two nodes and compare.")] = False
 
@@ -59,8 +66,9 @@ def parse_options(given: Mapping[str, Any]) -> Options:
         known = ", ".join(Options.__struct_fields__)
         raise UsageError(f"unknown job option {unknown[0]!r}; the options are {known}")
     values = dict(given)
-    if isinstance(values.get("memory"), str):
-        values["memory"] = parse_size(values["memory"])
+    for size in ("memory", "max_collect"):
+        if isinstance(values.get(size), str):
+            values[size] = parse_size(values[size])
     if isinstance(names := values.get("secrets"), str | list):
         listed = [names] if isinstance(names, str) else names
         values["secrets"] = ",".join(map(str, listed)).replace(",", " ").split()

@@ -11,10 +11,12 @@ from typing import IO, Any
 from shoal.client.job import JobClient
 from shoal.errors import UsageError
 from shoal.protocol.messages import Location, Metrics
-from shoal.runtime.batches import Batch
+from shoal.runtime import origins
+from shoal.runtime.batches import Batch, Pairs
 from shoal.runtime.fetch import Fetcher
 from shoal.runtime.key_sample import KeySample
 from shoal.runtime.memory import Memory
+from shoal.runtime.origins import Origin
 from shoal.runtime.scope import Scopes
 
 
@@ -46,10 +48,14 @@ class Attempt:
         self.output.parent.mkdir(parents=True, exist_ok=True)
         return tempfile.TemporaryFile(dir=self.output.parent)
 
-    def counting(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+    def counting(self, batches: Iterator[Batch], origin: Origin | None = None) -> Iterator[Batch]:
+        """The batches of a source. `origin` names a record by its index among all of them."""
+        start, unnamed = 0, origins.in_task(self.partition)
         for batch in batches:
             self.metrics.records_in += len(batch)
-            yield batch
+            named = origin or (None if isinstance(batch, Pairs) else unnamed)
+            named, start = origins.shifted(named, start), start + len(batch)
+            yield origins.mark(batch, named)
 
 
 # The attempt that this process is running. Threads that user code starts share it.

@@ -7,13 +7,17 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from shoal.protocol.limits import MB
+from shoal.runtime import origins
 from shoal.runtime.failures import Culprit
+from shoal.runtime.sizes import size_of_list
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 # Small enough to stay in the processor's cache from one operator to the next.
 BATCH = 4096
+BATCH_BYTES = 1 * MB
 
 
 @dataclass(slots=True)
@@ -26,8 +30,16 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.keys)
 
+    def part(self, start: int, stop: int) -> Pairs:
+        return Pairs(self.keys[start:stop], self.values[start:stop])
+
 
 Batch: TypeAlias = "list[Any] | Pairs | pa.RecordBatch"
+
+
+def origin_of(batch: Batch) -> origins.Origin | None:
+    """Where the batch just received came from; failing that, pairs are known by their keys."""
+    return origins.of(batch) or (origins.by_key(batch.keys) if isinstance(batch, Pairs) else None)
 
 
 def rows(batch: Batch) -> list[Any]:
@@ -35,35 +47,66 @@ def rows(batch: Batch) -> list[Any]:
     if isinstance(batch, list):
         return batch
     if isinstance(batch, Pairs):
-        return list(zip(batch.keys, batch.values, strict=True))
+        return origins.mark(list(zip(batch.keys, batch.values, strict=True)), origin_of(batch))
     converted: list[Any] = batch.to_pylist()
-    return converted
+    return origins.mark(converted, origin_of(batch))
 
 
 def pairs(batch: Batch) -> Pairs:
     if isinstance(batch, Pairs):
         return batch
     listed = rows(batch)
-    with Culprit(listed, "an operation by key") as each:
+    with Culprit(listed, "an operation by key, which needs (key, value) pairs,") as each:
         keys = [key for key, _ in each]
-    return Pairs(keys, [value for _, value in listed])
+    return origins.mark(Pairs(keys, [value for _, value in listed]), origins.of(listed))
 
 
 def records(batches: Iterable[Batch]) -> Iterator[Any]:
     return chain.from_iterable(map(rows, batches))
 
 
+def batch_length(size: int, length: int) -> int:
+    """How many records make a batch, if `length` of them take `size` bytes."""
+    return max(1, min(BATCH, BATCH_BYTES * length // max(1, size)))
+
+
+def next_length(length: int, made: list[Any]) -> int:
+    """Records of unknown size are made one at first, then more as they prove to be small."""
+    return min(16 * length, batch_length(size_of_list(made, 3), len(made)) if made else BATCH)
+
+
 def batched(items: Iterable[Any]) -> Iterator[list[Any]]:
-    each = iter(items)
-    while batch := list(islice(each, BATCH)):
+    """If `items` raises, what came before goes out first: it may be all that is wanted."""
+    each, length = iter(items), 1
+    while True:
+        batch: list[Any] = []
+        try:
+            batch += islice(each, length)
+        except Exception:
+            if batch:
+                yield batch
+            raise
+        if not batch:
+            return
+        length = next_length(length, batch)
         yield batch
 
 
+def joined(lists: Iterable[list[Any]], batches: int = 1) -> Iterator[list[Any]]:
+    """The same records, put together until they would fill this many batches."""
+    gathered: list[Any] = []
+    size = 0
+    for records in lists:
+        gathered += records
+        size += size_of_list(records)
+        if len(gathered) >= batches * BATCH or size >= batches * BATCH_BYTES:
+            yield gathered
+            gathered, size = [], 0
+    if gathered:
+        yield gathered
+
+
 def in_batches(whole: Pairs) -> Iterator[Pairs]:
-    for start in range(0, len(whole), BATCH):
-        yield Pairs(whole.keys[start : start + BATCH], whole.values[start : start + BATCH])
-
-
-def joined(lists: Iterable[list[Any]]) -> Iterator[list[Any]]:
-    """The same records, with short batches put together."""
-    return batched(chain.from_iterable(lists))
+    length = batch_length(size_of_list(whole.keys) + size_of_list(whole.values), len(whole))
+    for start in range(0, len(whole), length):
+        yield whole.part(start, start + length)

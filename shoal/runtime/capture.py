@@ -94,13 +94,18 @@ def _unpicklable_variables(value: Any, seen: set[int]) -> Iterator[str]:
             dumps(variable)
         except Exception:
             yield from _unpicklable_variables(variable, seen)
-            if not isinstance(variable, FunctionType):
+            if isinstance(name, str) and not isinstance(variable, FunctionType):
                 yield name
 
 
-def _variables(value: Any) -> dict[str, Any]:
+def _variables(value: Any) -> dict[Any, Any]:
+    """What it holds, by name; or by number, where Shoal has wrapped the user's function."""
     if inspect.ismethod(value):
         return {f"self.{name}": v for name, v in getattr(value.__self__, "__dict__", {}).items()}
+    if isinstance(value, functools.partial):
+        return dict(enumerate([value.func, *value.args]))
+    if type(value) is tuple:
+        return dict(enumerate(value))
     if not isinstance(value, FunctionType):
         return {}
     used = inspect.getclosurevars(value)

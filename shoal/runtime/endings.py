@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 from shoal.client.job import JobClient
+from shoal.errors import OutputError
 from shoal.protocol import limits
 from shoal.protocol.plans import Payload
-from shoal.runtime import frames, pickling
+from shoal.runtime import bad_records, frames, pickling
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import Batch, rows
+from shoal.runtime.batches import Batch, Pairs, rows
+from shoal.runtime.memory import size_of
 from shoal.runtime.operator import Operator
 from shoal.runtime.output_files import OutputWriter
 from shoal.runtime.partitioners import Partitioner
@@ -17,6 +19,8 @@ from shoal.runtime.sources import StageRef
 from shoal.storage.commit import Sink
 
 _PAYLOAD_SIZE = 16 * limits.MB
+_SIZES_REPORTED = 32
+_TUPLE = 56
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Program:
 @dataclass(frozen=True)
 class WriteShuffle:
     partitioner: Partitioner
+    # If so, its value is the sizes of its largest segments, which show hot keys.
+    reports_sizes: bool = False
     durable: ClassVar[bool] = False
 
     def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
@@ -52,7 +58,8 @@ class WriteShuffle:
             for segment, batch in self.partitioner.split(attempt, batches):
                 writer.add(segment, frames.encode(batch))
             attempt.metrics.bytes_out = writer.size
-            return Ended(checksum=writer.finish())
+            largest = writer.largest(_SIZES_REPORTED) if self.reports_sizes else None
+            return Ended(writer.finish(), largest)
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,33 @@ class Collect:
         payloads = store_frames(attempt.client, map(frames.encode, batches), freeable=self.freeable)
         attempt.metrics.bytes_out = sum(payload.size for payload in payloads)
         return Ended(value=payloads)
+
+
+@dataclass(frozen=True)
+class CollectUpTo:
+    """The value is what the records take in memory, and their payloads if that is within `share`.
+
+    So a result that will be refused is never stored. Past `limit` it stops counting.
+    """
+
+    share: int
+    limit: int
+    durable: ClassVar[bool] = True
+
+    def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
+        size = 0
+
+        def within_share() -> Iterator[Batch]:
+            nonlocal size
+            for batch in batches:
+                size += size_of(batch) + (_TUPLE * len(batch) if isinstance(batch, Pairs) else 0)
+                if size > self.limit:
+                    return
+                if size <= self.share:
+                    yield batch
+
+        payloads = Collect().run(attempt, within_share()).value
+        return Ended(value=(size, payloads if size <= self.share else None))
 
 
 def store_frames(
@@ -119,9 +153,13 @@ class Receipts(Operator):
 @dataclass(frozen=True)
 class CommitOutput:
     writing: Writing
+    # Those that may have set records aside.
+    operators: tuple[int, ...] = ()
     durable: ClassVar[bool] = True
 
     def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
+        if refusal := bad_records.refusal(attempt.client, self.operators):
+            raise OutputError(f"nothing was written: {refusal}")
         self.writing.sink.commit(self.writing.commit_id, attempt.number, rows(next(batches)))
         return Ended()
 

@@ -11,7 +11,7 @@ from shoal.client.job import JobClient
 from shoal.protocol.messages import Outcome
 from shoal.protocol.plans import Payload
 from shoal.runtime import attempt as running
-from shoal.runtime import failures, pickling
+from shoal.runtime import failures, origins, pickling
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, rows
 from shoal.runtime.digest import Digester
@@ -25,7 +25,8 @@ def execute(attempt: Attempt, program: Payload) -> Outcome:
     running.current = attempt
     try:
         _run(attempt, _load(attempt.client, program), outcome)
-        outcome.tallies = attempt.scopes.close(even_empty=Counter.in_use)
+        counts = Counter.in_use or attempt.client.briefing.options.max_bad_records > 0
+        outcome.tallies = attempt.scopes.close(attempt.client.store, even_empty=counts)
     except BaseException as error:
         outcome.failure = failures.describe(error)
         attempt.output.unlink(missing_ok=True)
@@ -34,6 +35,7 @@ def execute(attempt: Attempt, program: Payload) -> Outcome:
     if mask := attempt.client.mask:
         outcome.failure = mask.within(outcome.failure)
         outcome.hot_key = mask.within(outcome.hot_key)
+    origins.mark(None, None)
     outcome.seconds = time.perf_counter() - started
     return outcome
 

@@ -1,9 +1,10 @@
 """Turn an exception into a failure that shows the user's own code and the record."""
 
 import os
-import reprlib
+import re
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from operator import length_hint
 from typing import Any
 
@@ -11,14 +12,16 @@ import shoal
 from shoal.errors import Error, InputError, OutputError
 from shoal.protocol import limits
 from shoal.protocol.messages import Failure, FailureKind, Location
+from shoal.runtime import origins
 
 _OWN = os.path.dirname(shoal.__file__) + os.sep
 _EXAMPLES = _OWN + "examples"
 _CULPRIT = "_shoal_culprit"
-
-_brief = reprlib.Repr()
-_brief.maxstring = _brief.maxother = 300
-_brief.maxlist = _brief.maxtuple = _brief.maxdict = 20
+_SKIPPING = "_shoal_skipping"
+# A frame of a traceback that is not in an installed library.
+_PLACE = re.compile(
+    r'^  File "(?!.*/lib/python|<)(?:.*/)?(.+)", line (\d+), in (.+)$', re.MULTILINE
+)
 
 
 class FetchError(BaseException):
@@ -47,7 +50,25 @@ class Culprit:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if isinstance(error, Exception) and self.batch:
             index = len(self.batch) - length_hint(self.each) - 1
-            vars(error).setdefault(_CULPRIT, (self.function, _brief.repr(self.batch[index])))
+            if index >= 0:
+                blame(error, self.function, self.batch[index], origins.of(self.batch), index)
+
+
+def blame(
+    error: Exception, function: str, record: Any, origin: origins.Origin | None, index: int
+) -> None:
+    """Note the record that caused an error, unless an earlier operator has done so."""
+    if _CULPRIT not in vars(error):
+        place = ""
+        # Finding a line reads the file again, and no trouble with that may hide the error.
+        with suppress(Exception):
+            place = origin(index) if origin else ""
+        vars(error)[_CULPRIT] = function, origins.brief(record), place
+
+
+def advise_skipping(error: Exception, allowed: int) -> None:
+    more = f"it has set aside {allowed:,} already; raise max_bad_records"
+    vars(error)[_SKIPPING] = more if allowed else "--max-bad-records 10, or max_bad_records=10"
 
 
 def describe(error: BaseException) -> Failure:
@@ -65,10 +86,28 @@ def describe(error: BaseException) -> Failure:
     if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration):
         vars(error.__cause__).update(vars(error))
         error = error.__cause__
-    function, record = vars(error).get(_CULPRIT, ("the task", ""))
+    function, record, origin = vars(error).get(_CULPRIT, ("the task", "", ""))
     summary = "".join(traceback.format_exception_only(error)).strip()
     kind: FailureKind = "memory" if isinstance(error, MemoryError) else "error"
-    return Failure(kind, clip(f"{function} raised {summary}"), users_traceback(error), record)
+    message, shown = clip(f"{function} raised {summary}"), users_traceback(error)
+    skipping = vars(error).get(_SKIPPING, "")
+    return Failure(kind, message, shown, clip(record), clip(origin), skipping=skipping)
+
+
+def explain(failure: Failure) -> str:
+    """What a user reads of a task that failed for good."""
+    lines = [f"{failure.origin}: {failure.message}" if failure.origin else failure.message]
+    places = _PLACE.findall(failure.traceback)
+    details = {
+        "record": failure.record,
+        "at": "{}:{} in {}".format(*places[-1]) if places else "",
+        "debug": f"shoal replay {failure.attempt}",
+        "or skip": failure.skipping,
+    }
+    lines += (f"  {name + ':':8} {text}" for name, text in details.items() if text)
+    if failure.traceback.startswith("Traceback"):
+        lines += ["", failure.traceback.rstrip()]
+    return "\n".join(lines)
 
 
 def describe_driver_error(error: BaseException) -> str:

@@ -4,14 +4,17 @@ Runners share one `PYTHONHASHSEED` and one Python minor version, so the built-in
 numbers agrees everywhere, and agrees with equality. What it hashes by address is replaced first.
 """
 
+import copy
 import dataclasses
 import datetime
 import enum
+import functools
 import math
 import numbers
 import uuid
 from collections.abc import Sequence
 from itertools import chain
+from operator import attrgetter, eq, is_
 from pathlib import PurePath
 from typing import Any
 
@@ -34,7 +37,17 @@ def are_plain(keys: Sequence[Any]) -> bool:
         return True
     if types == {tuple}:
         return are_plain(list(chain.from_iterable(keys)))
-    return types <= _PLAIN | {float} and all(key == key for key in keys)
+    if len(types) == 1 and (names := _hashed_fields(*types)) and _has_generated_hash(*types):
+        return all(are_plain(list(map(attrgetter(name), keys))) for name in names)
+    return types <= _PLAIN | {float} and all(map(eq, keys, keys))
+
+
+def _has_generated_hash(kind: type) -> bool:
+    """If so, it hashes as the tuple of its fields does, which is its stand-in."""
+    code = getattr(kind.__hash__, "__code__", None)
+    return bool(
+        code and code.co_filename == "<string>" and code.co_names[1:] == _hashed_fields(kind)
+    )
 
 
 def _stable(key: Any) -> Any:
@@ -47,20 +60,23 @@ def _stable(key: Any) -> Any:
         return tuple(map(_stable, key))
     if isinstance(key, frozenset):
         return frozenset(map(_stable, key))
+    if (names := _hashed_fields(type(key))) is not None:
+        return tuple(_stable(getattr(key, name)) for name in names)
     if isinstance(key, _BY_VALUE + _BY_VALUE_TOO):
         return key if key == key else _NAN
-    if dataclasses.is_dataclass(key) and type(key).__hash__ not in (None, object.__hash__):
-        fields = (f for f in dataclasses.fields(key) if f.compare and f.hash is not False)
-        return tuple(_stable(getattr(key, field.name)) for field in fields)
     raise TypeError(
         f"a key of type {type(key).__name__} has no hash that is the same on every node; "
         "use text, numbers, dates, enums, or tuples and frozen dataclasses of those"
     )
 
 
-def partitions_of(keys: Sequence[Any], partitions: int) -> NDArray[np.uint32]:
+def partitions_of(keys: Sequence[Any], partitions: int, salt: int = 0) -> NDArray[np.uint32]:
+    """Each `salt` divides the keys in a way that has nothing to do with the others."""
     stable = keys if are_plain(keys) else map(_stable, keys)
     hashes = np.fromiter(map(hash, stable), np.int64, len(keys)).view(np.uint64)
+    for _ in range(2 if salt else 0):
+        hashes = (hashes + np.uint64(salt)) * _MIX
+        hashes ^= hashes >> np.uint64(29)
     # Whole numbers hash to themselves, so those with a common factor would otherwise crowd.
     mixed = (hashes * _MIX) >> np.uint64(32)
     return ((mixed * np.uint64(partitions)) >> np.uint64(32)).astype(np.uint32)
@@ -72,9 +88,25 @@ def with_one_nan(keys: list[Any]) -> list[Any]:
 
 
 def _one_nan(key: Any) -> Any:
-    if isinstance(key, numbers.Number):
-        return key if key == key else math.nan
-    if isinstance(key, tuple):
+    if type(key) in _PLAIN or key is None:
+        return key
+    if isinstance(key, tuple | frozenset):
         parts = list(map(_one_nan, key))
-        return tuple.__new__(type(key), parts) if math.nan in parts else key
-    return key
+        if all(map(is_, parts, key)):
+            return key
+        return tuple.__new__(type(key), parts) if isinstance(key, tuple) else frozenset(parts)
+    if names := _hashed_fields(type(key)):
+        for name in names:
+            if (part := _one_nan(value := getattr(key, name))) is not value:
+                key = copy.copy(key)
+                object.__setattr__(key, name, part)
+        return key
+    return math.nan if isinstance(key, numbers.Number) and key != key else key
+
+
+@functools.lru_cache(maxsize=256)
+def _hashed_fields(kind: type) -> tuple[str, ...] | None:
+    """For a dataclass that hashes by value."""
+    if not dataclasses.is_dataclass(kind) or kind.__hash__ in (None, object.__hash__):
+        return None
+    return tuple(f.name for f in dataclasses.fields(kind) if f.compare and f.hash is not False)

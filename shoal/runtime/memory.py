@@ -1,25 +1,17 @@
 """One account for all of an attempt's buffers.
 
-Sizes are estimated from the records, never read from the process, so that an attempt cuts its
-output into the same frames each time that it runs.
+The budget is the job's and the sizes are estimates, so that an attempt spills at the same points
+and cuts its output into the same frames on any node, and however often it is tried.
 """
 
-import sys
-from collections.abc import Sequence
-from itertools import islice
-from typing import Any
-
-import numpy as np
-
 from shoal.runtime.batches import Batch, Pairs
-
-_SAMPLE = 8
-_POINTER = 8
+from shoal.runtime.sizes import size_of_list
 
 
 class Memory:
-    def __init__(self, budget: int) -> None:
-        self.budget = budget
+    def __init__(self, task_memory: int) -> None:
+        # The other half is for user code, batches in flight and the error of the estimates.
+        self.budget = task_memory // 2
         self.used = 0
 
     def buffer(self) -> "Buffer":
@@ -41,30 +33,13 @@ class Buffer:
         # A small buffer is spared: emptying it again and again would free nothing.
         return memory.used <= memory.budget or size <= memory.budget // 8
 
+    def grow(self, more: int) -> bool:
+        return self.resize(self.size + more)
+
 
 def size_of(batch: Batch) -> int:
     if isinstance(batch, list):
-        return _size_of_list(batch)
+        return size_of_list(batch)
     if isinstance(batch, Pairs):
-        return _size_of_list(batch.keys) + _size_of_list(batch.values)
+        return size_of_list(batch.keys) + size_of_list(batch.values)
     return int(batch.nbytes)
-
-
-def _size_of_list(items: Sequence[Any], depth: int = 0) -> int:
-    if not items:
-        return 0
-    sample = items[:: max(1, len(items) // (2 if depth else _SAMPLE))]
-    return len(items) * (_POINTER + sum(_deep_size(item, depth) for item in sample) // len(sample))
-
-
-def _deep_size(value: Any, depth: int) -> int:
-    size = sys.getsizeof(value)
-    if depth >= 4 or isinstance(value, str | int | float | bytes):
-        return size
-    if isinstance(value, list | tuple):
-        return size + _size_of_list(value, depth + 1)
-    if isinstance(value, np.ndarray):
-        return max(size, value.nbytes)
-    inner = value if isinstance(value, dict | set | frozenset) else getattr(value, "__dict__", {})
-    sample = list(islice(inner.items() if isinstance(inner, dict) else inner, _SAMPLE))
-    return size + _size_of_list(sample, depth + 1) * len(inner) // max(1, len(sample))

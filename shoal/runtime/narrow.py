@@ -1,19 +1,26 @@
-"""Operators that make each partition from one partition.
+"""Operators that call a user's function on each record.
 
-They use comprehensions, never the built-in `map`, which would take a `StopIteration` from user
-code for the end of the batch.
+They use loops, never the built-in `map`, which would take a `StopIteration` from user code for
+the end of the batch. When a record fails, those before it go out first, so that it cannot fail a
+`take` which never needed it.
 """
 
-from collections.abc import Iterator
-from itertools import chain
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice, repeat
+from operator import length_hint
 from typing import Any
 
-from shoal.runtime import columnar
+from shoal.runtime import bad_records, origins
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import Batch, Pairs, batched, pairs, records, rows
+from shoal.runtime.batches import BATCH, Batch, Pairs, batched, next_length, origin_of, pairs, rows
 from shoal.runtime.capture import Captured
-from shoal.runtime.failures import Culprit
+from shoal.runtime.failures import blame
 from shoal.runtime.operator import Operator, UserOperator
+from shoal.runtime.origins import Origin
+
+Function = Callable[[Any], Any]
 
 
 class Narrow(UserOperator):
@@ -26,88 +33,6 @@ class Narrow(UserOperator):
         self.function = function
 
 
-class Map(Narrow):
-    resumes_in_user_code = False
-
-    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        function = self.function.load()
-        for batch in inputs[0]:
-            with Culprit(rows(batch), self.function.name) as each:
-                mapped = [function(record) for record in each]
-            yield mapped
-
-
-class Filter(Narrow):
-    resumes_in_user_code = False
-
-    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        function = self.function.load()
-        for batch in inputs[0]:
-            with Culprit(rows(batch), self.function.name) as each:
-                kept = [record for record in each if function(record)]
-            if kept:
-                yield kept
-
-
-class FlatMap(Narrow):
-    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        function = self.function.load()
-        for batch in inputs[0]:
-            with Culprit(rows(batch), self.function.name) as each:
-                yield from batched(chain.from_iterable(function(record) for record in each))
-
-
-class MapValues(Narrow):
-    resumes_in_user_code = False
-
-    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        function = self.function.load()
-        for batch in map(pairs, inputs[0]):
-            with Culprit(batch.values, self.function.name) as each:
-                values = [function(value) for value in each]
-            yield Pairs(batch.keys, values)
-
-
-class KeyBy(Narrow):
-    resumes_in_user_code = False
-
-    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        function = self.function.load()
-        for batch in map(rows, inputs[0]):
-            with Culprit(batch, self.function.name) as each:
-                keys = [function(record) for record in each]
-            yield Pairs(keys, batch)
-
-
-class MapPartitions(Narrow):
-    """The function takes an iterator over the partition's records, and gives any iterable."""
-
-    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        return batched(self.function.load()(records(inputs[0])))
-
-
-class MapNumberedPartitions(Narrow):
-    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        return batched(self.function.load()(partition, records(inputs[0])))
-
-
-class VisitPartitions(Narrow):
-    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        result = self.function.load()(records(inputs[0]))
-        return batched(result if isinstance(result, Iterator) else ())
-
-
-class FlatMapValues(Narrow):
-    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        function = self.function.load()
-        return batched((k, item) for k, value in records(inputs[0]) for item in function(value))
-
-
-class MapBatches(Narrow):
-    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        return columnar.map_batches(self.function.load(), inputs[0])
-
-
 class MapStream(Narrow):
     """For Shoal's own functions and front ends: `function(attempt, partition, batches)`."""
 
@@ -115,37 +40,153 @@ class MapStream(Narrow):
         yield from self.function.load()(attempt, partition, inputs[0])
 
 
-class Column(Operator):
-    """The keys or the values of pairs."""
+class Map(Narrow):
+    """Subclasses say what the function is given, and what becomes of its results."""
 
-    def __init__(self, name: str, parent: Operator) -> None:
-        super().__init__(name, (parent,), parent.partitions)
+    resumes_in_user_code = False
 
-    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
-        for batch in self.parents[0].batches(attempt, partition):
-            yield getattr(pairs(batch), self.name)
+    def arguments(self, batch: Batch) -> tuple[Any, list[Any]]:
+        """The batch in the shape that `output` wants, and what the function is called with."""
+        listed = rows(batch)
+        return listed, listed
+
+    def call(self, function: Function, each: Iterator[Any], results: list[Any]) -> None:
+        for record in each:
+            results.append(function(record))
+
+    def output(self, batch: Any, done: slice, results: list[Any], origin: Origin | None) -> Batch:
+        return origins.mark(results, origins.shifted(origin, done.start))
+
+    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
+        function, scope, length = self.function.load(), attempt.scopes.entered(), 1
+        for batch, arguments in map(self.arguments, inputs[0]):
+            origin, start = origin_of(batch), 0
+            while start < len(arguments):
+                whole = start == 0 and length >= len(arguments)
+                each = iter(arguments if whole else arguments[start : start + length])
+                stop, error = min(start + length, len(arguments)), None
+                results: list[Any] = []
+                scope.enter()
+                try:
+                    self.call(function, each, results)
+                except Exception as raised:
+                    stop, error = stop - length_hint(each) - 1, raised
+                length = next_length(length, results)
+                if results:
+                    yield self.output(batch, slice(start, stop), results, origin)
+                if error is not None:
+                    record = _record(batch, stop)
+                    blame(error, self.function.name, record, origin, stop)
+                    bad_records.set_aside(attempt, scope, record, error)
+                start = stop + (error is not None)
 
 
-class Number(Operator):
-    """Pairs each record with its place, given the place at which each partition starts."""
-
-    def __init__(self, parent: Operator, starts: list[int]) -> None:
-        super().__init__("zip_with_index", (parent,), parent.partitions)
-        self.starts = starts
-
-    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
-        start = self.starts[partition]
-        for batch in self.parents[0].batches(attempt, partition):
-            yield Pairs(rows(batch), list(range(start, start + len(batch))))
-            start += len(batch)
+def _record(batch: list[Any] | Pairs, index: int) -> Any:
+    return (batch.keys[index], batch.values[index]) if isinstance(batch, Pairs) else batch[index]
 
 
-def glom(attempt: Attempt, partition: int, batches: Iterator[Batch]) -> Iterator[Batch]:
-    yield [list(records(batches))]
+class Filter(Map):
+    def call(self, function: Function, each: Iterator[Any], results: list[Any]) -> None:
+        for record in each:
+            if function(record):
+                results.append(record)
+
+    def output(self, batch: Any, done: slice, results: list[Any], origin: Origin | None) -> Batch:
+        def source(index: int) -> int:
+            places = iter(range(done.start, done.stop))
+            found = (next(place for place in places if batch[place] is kept) for kept in results)
+            return next(islice(found, index, None))
+
+        return origins.mark(results, origins.through(origin, source))
 
 
-def values_of(
-    key: Any, attempt: Attempt, partition: int, batches: Iterator[Batch]
-) -> Iterator[Batch]:
-    for batch in map(pairs, batches):
-        yield [v for k, v in zip(batch.keys, batch.values, strict=True) if k == key]
+class KeyBy(Map):
+    def output(self, batch: Any, done: slice, results: list[Any], origin: Origin | None) -> Batch:
+        return origins.mark(Pairs(results, batch[done]), origins.shifted(origin, done.start))
+
+
+class MapValues(Map):
+    def arguments(self, batch: Batch) -> tuple[Any, list[Any]]:
+        columns = pairs(batch)
+        return columns, columns.values
+
+    def output(self, batch: Any, done: slice, results: list[Any], origin: Origin | None) -> Batch:
+        return origins.mark(Pairs(batch.keys[done], results), origins.shifted(origin, done.start))
+
+
+class FlatMap(Narrow):
+    resumes_in_user_code = False
+
+    def load(self) -> Function:
+        function: Function = self.function.load()
+        return function
+
+    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
+        function, scope, length = self.load(), attempt.scopes.entered(), 1
+        if attempt.client.briefing.options.max_bad_records:
+            # A record that is set aside must give nothing, even if it fails halfway.
+            function = partial(_listed, function)
+        for batch in map(rows, inputs[0]):
+            origin, each = origins.of(batch), iter(batch)
+            while remaining := length_hint(each):
+                start = len(batch) - remaining
+                results: list[Any] = []
+                ends: list[int] = []
+                try:
+                    scope.enter()
+                    try:
+                        rest = _expand(function, each, length, results, ends)
+                    finally:
+                        length = next_length(length, results)
+                        if results:
+                            source = partial(_source, start, ends)
+                            yield origins.mark(results, origins.through(origin, source))
+                    if rest is not None:
+                        last = origins.through(origin, partial(_source, start + len(ends), []))
+                        scope.enter()
+                        for more in batched(rest):
+                            yield origins.mark(more, last)
+                            scope.enter()
+                except Exception as error:
+                    index = start + len(ends)
+                    blame(error, self.function.name, batch[index], origin, index)
+                    bad_records.set_aside(attempt, scope, batch[index], error)
+
+
+def _expand(
+    function: Function, each: Iterator[Any], length: int, results: list[Any], ends: list[int]
+) -> Iterator[Any] | None:
+    """Fill a batch, noting where each record's results end. Returns any that are left over."""
+    for record in each:
+        result = function(record)
+        if type(result) is list and len(result) <= BATCH:
+            results += result
+        else:
+            rest: Iterator[Any] = iter(result)
+            before = len(results)
+            results += islice(rest, length)
+            if len(results) - before == length:
+                return rest
+        ends.append(end := len(results))
+        if end >= length:
+            break
+    return None
+
+
+def _source(start: int, ends: list[int], index: int) -> int:
+    return start + bisect_right(ends, index)
+
+
+def _listed(function: Function, record: Any) -> list[Any]:
+    return list(function(record))
+
+
+class FlatMapValues(FlatMap):
+    def load(self) -> Function:
+        function = super().load()
+
+        def each_with_key(pair: Any) -> Iterable[Any]:
+            key, value = pair
+            return zip(repeat(key), function(value))
+
+        return each_with_key

@@ -13,6 +13,9 @@ from shoal.runtime.scope import Scope
 class Operator:
     """It keeps no state between attempts: runners reuse it, and load its functions afresh."""
 
+    # What the planner decided here, and why, for `explain`.
+    choice = ""
+
     def __init__(
         self,
         name: str,

@@ -2,39 +2,64 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cmp_to_key
 from itertools import repeat
+from types import NoneType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from shoal.runtime.keys import are_plain
 
 
 def is_missing(key: Any) -> bool:
     return key is None or (isinstance(key, float | np.floating) and key != key)
 
 
+def _may_be_missing(kinds: set[type]) -> bool:
+    return any(issubclass(kind, NoneType | float | np.floating) for kind in kinds)
+
+
 def argsort(keys: list[Any], ascending: bool) -> list[int]:
     """A stable order."""
+    present, missing = split_and_sort(keys, ascending)
+    present += missing
+    return present
+
+
+def split_and_sort(keys: list[Any], ascending: bool) -> tuple[list[int], list[int]]:
+    """The places of the keys that have an order, in that order; and of the missing ones."""
+    kinds = set(map(type, keys))
+    if (numbers := _as_numbers(keys, kinds)) is not None:
+        # NumPy puts NaN last too.
+        flipped = numbers if ascending else -numbers if float in kinds else ~numbers
+        order = np.argsort(flipped, stable=True)
+        count = int(np.count_nonzero(numbers == numbers))
+        return order[:count].tolist(), order[count:].tolist()
     present: Sequence[int] = range(len(keys))
     missing: list[int] = []
-    if not are_plain(keys):
+    if _may_be_missing(kinds):
         missing = [index for index in present if is_missing(keys[index])]
         present = [index for index in present if not is_missing(keys[index])]
     try:
-        return sorted(present, key=keys.__getitem__, reverse=not ascending) + missing
+        return sorted(present, key=keys.__getitem__, reverse=not ascending), missing
     except TypeError:
         sorted((keys[index] for index in present), key=_naming_both)
         raise
+
+
+def _as_numbers(keys: list[Any], kinds: set[type]) -> NDArray[Any] | None:
+    if kinds in ({int}, {float}):
+        with suppress(OverflowError):
+            return np.fromiter(keys, np.int64 if int in kinds else np.float64, len(keys))
+    return None
 
 
 def ranges_of(keys: list[Any], bounds: list[Any], ascending: bool) -> NDArray[np.uint32]:
     """The partition of each key, given the ascending keys at which partitions end."""
     last = len(bounds)
     try:
-        if are_plain(keys):
+        if not _may_be_missing(set(map(type, keys))):
             found = np.fromiter(map(bisect_left, repeat(bounds), keys), np.uint32, len(keys))
         else:
             end = last if ascending else 0

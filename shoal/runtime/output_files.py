@@ -8,6 +8,7 @@ so that a damaged index cannot silently drop a frame.
 
 import os
 import struct
+from collections import Counter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -46,6 +47,14 @@ class OutputWriter:
         self._checksum.update(segment.to_bytes(4))
         self._checksum.update(frames.contents(frame))
         self.size += len(frame)
+
+    def largest(self, count: int) -> dict[int, int]:
+        """The bytes in each of the largest segments."""
+        sizes = {
+            segment: sum(length for _, length in _EXTENT.iter_unpack(extents))
+            for segment, extents in self._extents.items()
+        }
+        return dict(Counter(sizes).most_common(count))
 
     def finish(self) -> str:
         """Write the index, and return the checksum of the contents."""

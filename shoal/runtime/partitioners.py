@@ -10,13 +10,23 @@ from numpy.typing import NDArray
 
 from shoal.runtime import keys, ordering
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import BATCH, Batch, Pairs, joined, pairs, rows
+from shoal.runtime.batches import (
+    BATCH,
+    BATCH_BYTES,
+    Batch,
+    Pairs,
+    batch_length,
+    joined,
+    pairs,
+    rows,
+)
 from shoal.runtime.capture import Captured
 from shoal.runtime.failures import Culprit
 from shoal.runtime.memory import size_of
 
 # Records are gathered until each reader's frame would hold about this many.
 _FRAME_RECORDS = BATCH // 2
+_DEALT_AT_ONCE = 8
 
 
 class Partitioner(Protocol):
@@ -39,10 +49,12 @@ class Whole:
 @dataclass(frozen=True)
 class ByHash:
     partitions: int
+    # Other than 0 for a spill, which divides keys that a shuffle has brought together.
+    salt: int = 0
 
     def split(self, attempt: Attempt, batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
-        for batch in _gathered(attempt, batches, self.partitions):
-            yield from scatter(batch, keys.partitions_of(batch.keys, self.partitions))
+        for batch in _gathered(attempt, batches, self.partitions, shuffled=not self.salt):
+            yield from scatter(batch, keys.partitions_of(batch.keys, self.partitions, self.salt))
 
 
 @dataclass(frozen=True)
@@ -68,7 +80,7 @@ class Evenly:
 
     def split(self, attempt: Attempt, batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
         count, turn = self.partitions, attempt.partition
-        for batch in joined(map(rows, batches)):
+        for batch in joined(map(rows, batches), min(count, _DEALT_AT_ONCE)):
             for offset in range(min(count, len(batch))):
                 yield (turn + offset) % count, batch[offset::count]
             turn += len(batch)
@@ -86,15 +98,17 @@ class ByRange:
             yield from scatter(batch, ordering.ranges_of(batch.keys, bounds, self.ascending))
 
 
-def _gathered(attempt: Attempt, batches: Iterator[Batch], partitions: int) -> Iterator[Pairs]:
+def _gathered(
+    attempt: Attempt, batches: Iterator[Batch], partitions: int, shuffled: bool = True
+) -> Iterator[Pairs]:
     buffer = attempt.memory.buffer()
     gathered = Pairs([], [])
     for batch in map(pairs, batches):
-        if partitions > 1:
+        if shuffled and partitions > 1:
             attempt.shuffled_keys.add(batch.keys)
         gathered.keys += batch.keys
         gathered.values += batch.values
-        fits = buffer.resize(buffer.size + size_of(batch))
+        fits = buffer.grow(size_of(batch)) and buffer.size < BATCH_BYTES * partitions
         if len(gathered) >= _FRAME_RECORDS * partitions or not fits:
             yield gathered
             gathered = Pairs([], [])
@@ -110,11 +124,13 @@ def scatter(batch: Pairs, targets: NDArray[np.uint32]) -> Iterator[tuple[int, Pa
     # NumPy's stable sort is a radix sort for 16-bit numbers.
     order = np.argsort(targets.astype(np.uint16) if len(counts) < 1 << 16 else targets, stable=True)
     keys, values = _reordered(batch.keys, order), _reordered(batch.values, order)
-    start = 0
+    # A hot key would otherwise make one huge frame.
+    end, longest = 0, 2 * batch_length(size_of(batch), len(batch))
     for partition in np.flatnonzero(counts).tolist():
-        stop = start + int(counts[partition])
-        yield partition, Pairs(keys[start:stop].tolist(), values[start:stop].tolist())
-        start = stop
+        first, end = end, end + int(counts[partition])
+        for start in range(first, end, longest):
+            stop = min(start + longest, end)
+            yield partition, Pairs(keys[start:stop].tolist(), values[start:stop].tolist())
 
 
 def _reordered(column: list[Any], order: NDArray[np.intp]) -> NDArray[np.object_]:

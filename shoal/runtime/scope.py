@@ -1,6 +1,7 @@
 """Each operator's pass over a partition has its own random streams and its own counts."""
 
 import random
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,18 @@ import xxhash
 from numpy.random import set_bit_generator  # type: ignore[attr-defined]
 
 from shoal.protocol.messages import Tally
+from shoal.protocol.plans import Payload
 
 
 class Scope:
-    __slots__ = ("complete", "counts", "key", "numpy", "python", "scopes")
+    __slots__ = ("bad", "complete", "counts", "key", "numpy", "python", "scopes")
 
     def __init__(self, scopes: "Scopes", operator: int, partition: int) -> None:
         self.scopes = scopes
         self.key = operator, partition
         self.counts: dict[str, int | float] = {}
+        # A frame for each record that was set aside.
+        self.bad: list[bytes] = []
         self.complete = False
         self.python: tuple[Any, ...] | None = None
         self.numpy: np.random.MT19937 | None = None
@@ -56,12 +60,22 @@ class Scopes:
         self._all.append(Scope(self, operator, partition))
         return self._all[-1]
 
-    def close(self, *, even_empty: bool) -> list[Tally]:
+    def entered(self) -> Scope:
+        """As an operator's `apply` begins, its own scope."""
+        assert self.current
+        return self.current
+
+    def close(self, store: Callable[[bytes], Payload], *, even_empty: bool) -> list[Tally]:
         """One tally for each operator and partition, from a complete pass if there was one."""
         _spare_generators.extend(scope.numpy for scope in self._all if scope.numpy is not None)
         best = {scope.key: scope for scope in sorted(self._all, key=lambda s: s.complete)}
         return [
-            Tally(*scope.key, scope.complete, scope.counts)
+            Tally(
+                *scope.key,
+                scope.complete,
+                scope.counts,
+                store(b"".join(scope.bad)) if scope.bad else None,
+            )
             for scope in best.values()
             if scope.counts or even_empty
         ]

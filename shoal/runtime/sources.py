@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 from shoal.formats.files import Reader
 from shoal.formats.splits import Piece
 from shoal.protocol.plans import Payload
 from shoal.runtime import frames
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import Batch, batched
+from shoal.runtime.batches import BATCH, Batch
 from shoal.runtime.operator import Operator
 
 
@@ -26,7 +28,8 @@ class Range(Operator):
 
     def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
         share = self.numbers[share_of(len(self.numbers), self.partitions, partition)]
-        return attempt.counting(batched(share))
+        starts = range(0, len(share), BATCH)
+        return attempt.counting(list(share[start : start + BATCH]) for start in starts)
 
 
 def share_of(length: int, partitions: int, partition: int) -> slice:
@@ -45,8 +48,8 @@ class Stored(Operator):
         self.fingerprint = fingerprint
 
     def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
-        for payload in self.payloads[partition]:
-            yield from attempt.counting(frames.decode_all(attempt.client.load(payload)))
+        loaded = map(attempt.client.load, self.payloads[partition])
+        return attempt.counting(chain.from_iterable(map(frames.decode_all, loaded)))
 
 
 class ReadFiles(Operator):
@@ -58,8 +61,12 @@ class ReadFiles(Operator):
 
     def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
         for piece in self.shares[partition]:
-            yield from attempt.counting(self.reader.read(piece))
+            yield from attempt.counting(self.reader.read(piece), partial(self._place, piece))
             attempt.metrics.bytes_local += piece.stop - piece.start
+
+    def _place(self, piece: Piece, index: int) -> str:
+        line = self.reader.line_of(piece, index)
+        return piece.file.path if line is None else f"{piece.file.path}, line {line:,}"
 
 
 class ReadShuffle(Operator):
