@@ -3,8 +3,8 @@
 import msgspec
 from django.http import Http404
 
-from accounts.access import require
-from accounts.models import Role, User
+from accounts.access import require_owner
+from accounts.models import User
 from jobs import driving, submission
 from shoal.protocol.calls import Replay
 from shoal.protocol.messages import Failure, split_attempt_id
@@ -12,12 +12,12 @@ from shoal.protocol.plans import StageSpec
 
 
 def prepare(user: User, name: str) -> Replay:
-    require(user, Role.SUBMITTER)
     try:
         job_id, stage, partition, number = split_attempt_id(name)
     except ValueError:
         raise Http404(f"{name!r} is not an attempt; they are named like 7f3a-2.17.1") from None
     job = submission.find(job_id)
+    require_owner(user, job.owner_id, f"job {job_id}")
     attempt = job.attempts.filter(stage=stage, partition=partition, number=number).first()
     if attempt is None:
         raise Http404(f"job {job_id} has no attempt {name}")

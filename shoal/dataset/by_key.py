@@ -131,7 +131,8 @@ class ByKey(Transforms[T_co]):
         partition_func: Placer | None = None,
     ) -> Dataset[tuple[K, Sequence[T_co]]]:
         """`(key, the records for which f gives it)` for each key."""
-        return self.key_by(f).group_by_key(partitions, partition_func)
+        keyed: Dataset[Any] = self.key_by(f)
+        return keyed.group_by_key(partitions, partition_func)
 
     def map_reduce(
         self,

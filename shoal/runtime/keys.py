@@ -60,7 +60,7 @@ def _stable(key: Any) -> Any:
         return tuple(map(_stable, key))
     if isinstance(key, frozenset):
         return frozenset(map(_stable, key))
-    if (names := _hashed_fields(type(key))) is not None:
+    if (names := _hashed_fields(key.__class__)) is not None:
         return tuple(_stable(getattr(key, name)) for name in names)
     if isinstance(key, _BY_VALUE + _BY_VALUE_TOO):
         return key if key == key else _NAN
@@ -95,7 +95,7 @@ def _one_nan(key: Any) -> Any:
         if all(map(is_, parts, key)):
             return key
         return tuple.__new__(type(key), parts) if isinstance(key, tuple) else frozenset(parts)
-    if names := _hashed_fields(type(key)):
+    if names := _hashed_fields(key.__class__):
         for name in names:
             if (part := _one_nan(value := getattr(key, name))) is not value:
                 key = copy.copy(key)
@@ -105,7 +105,7 @@ def _one_nan(key: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
-def _hashed_fields(kind: type) -> tuple[str, ...] | None:
+def _hashed_fields(kind: Any) -> tuple[str, ...] | None:
     """For a dataclass that hashes by value."""
     if not dataclasses.is_dataclass(kind) or kind.__hash__ in (None, object.__hash__):
         return None

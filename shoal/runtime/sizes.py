@@ -51,7 +51,7 @@ def size_of_value(value: Any, depth: int = 0) -> int:
 
 
 def _size_of_object(value: Any, depth: int) -> int:
-    kind = type(value)
+    kind: Any = type(value)
     if hasattr(kind, "nbytes"):
         return 112 + int(value.nbytes)
     if kind.__sizeof__ is not object.__sizeof__ and not isinstance(value, type):
