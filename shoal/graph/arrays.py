@@ -51,7 +51,8 @@ def groups(labels: Array, count: int) -> Iterator[tuple[int, Array]]:
 def ranges(starts: Array, lengths: Array) -> Array:
     """`arange(start, start + length)` for each pair, end to end."""
     shifts = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
-    return shifts + np.arange(len(shifts))
+    shifts += np.arange(len(shifts))
+    return shifts
 
 
 def find(ordered: Array, wanted: Array) -> tuple[Array, Array]:

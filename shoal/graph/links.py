@@ -47,10 +47,10 @@ class Links:
     targets: Array
     weights: Array | None
 
-    def record(self, index: int) -> tuple[Any, ...]:
+    def record(self, index: int | np.integer) -> tuple[Any, ...]:
         assert self.weights is not None
         source, target = self.sources[index], self.targets[index]
-        return self.names[0].item(source), self.names[-1].item(target), self.weights.item(index)
+        return self.names[0].item(source), self.names[-1].item(target), float(self.weights[index])
 
 
 Columns = tuple[Array, Array, Array | None]
