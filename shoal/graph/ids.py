@@ -6,7 +6,7 @@ import enum
 import numbers
 import uuid
 from bisect import bisect_left
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import PurePath
@@ -39,7 +39,8 @@ def order_key(value: Any) -> tuple[Any, ...]:
         return 6, type(value).__name__, str(value)
     if value is None:
         return (7,)
-    if not isinstance(value, Hashable) or type(value).__hash__ is object.__hash__:
+    hasher: object = type(value).__hash__
+    if hasher is None or hasher is object.__hash__:
         raise TypeError(f"a {type(value).__name__} cannot be an id: it is not hashed by value")
     with suppress(TypeError):
         fields = [getattr(value, f.name) for f in dataclasses.fields(value) if f.compare]

@@ -66,7 +66,7 @@ class ALS(Model):
     def recommend(
         self, users: Dataset[Any], n: int = 10, exclude: Dataset[Any] | None = None
     ) -> Dataset[tuple[Any, list[tuple[Any, float]]]]:
-        """`(user, [(item, rating), …])`, best first, leaving out the `(user, item, …)` of `exclude`.
+        """`(user, [(item, rating), …])`, best first, but not the `(user, item, …)` in `exclude`.
 
         A user who was never seen gets an empty list.
         """

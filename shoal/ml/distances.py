@@ -64,7 +64,7 @@ def search(metric: str, queries: Matrix, items: Block, nearest: Nearest) -> None
 def _estimates(
     metric: str, queries: Matrix, items: Matrix
 ) -> Iterator[tuple[slice, Array, Array | float, Array | float]]:
-    """For runs of queries: squared distances, less a lift for each query, good to within a slack."""
+    """For runs of queries: squared distances, less each query's lift, good to within a slack."""
     runs = slices(queries.shape[0], _CELLS // items.shape[0])
     if metric == "hamming":
         yield from ((span, _differences(queries[span], items), 0, 0) for span in runs)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from shoal.dataset import rounds
-from shoal.dataset.pieces import Pieces, Source
+from shoal.dataset.pieces import Source
 from shoal.graph.arrays import Array, joined, run_starts, slices, spans
 from shoal.graph.ids import distinct
 from shoal.graph.numbering import Edges, Numbering, Space

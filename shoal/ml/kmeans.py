@@ -86,7 +86,9 @@ class KMeans(Model):
             usual = _gaps(rough, sample.features).mean() or 1e-300
             sample = _sample(table, size, partial(_by_chance, seeds[1], rough, usual))
             weights = np.maximum(1, sample.priorities.min() / sample.odds)
-        tries = [_cluster(sample.features, weights, self.n_clusters, random) for _ in range(self.n_init)]
+        tries = [
+            _cluster(sample.features, weights, self.n_clusters, random) for _ in range(self.n_init)
+        ]
         costs = np.array([weights @ _gaps(centres, sample.features) for centres in tries])
         # Rounding must not choose between tries that found the same clusters.
         return tries[np.argmax(costs <= costs.min() * (1 + 1e-9))]
@@ -111,7 +113,7 @@ def _gaps(centres: Array, features: Matrix) -> Array:
         return squared_norms(features - centres[labels])
     rows = np.repeat(np.arange(len(labels)), np.diff(features.indptr))
     terms = features.data * (features.data - 2 * centres[labels[rows], features.indices])
-    return np.maximum(np.bincount(rows, terms, len(labels)) + squared_norms(centres)[labels], 0)  # type: ignore[no-any-return]
+    return np.maximum(np.bincount(rows, terms, len(labels)) + squared_norms(centres)[labels], 0)
 
 
 def _totals(centres: Array, block: Block, weights: Array | None = None) -> tuple[Array, Array]:
@@ -120,7 +122,7 @@ def _totals(centres: Array, block: Block, weights: Array | None = None) -> tuple
 
 
 def _means(centres: Array, sums: Array, counts: Array) -> Array:
-    return np.divide(sums, counts[:, None], out=centres.copy(), where=counts[:, None] > 0)  # type: ignore[no-any-return]
+    return np.divide(sums, counts[:, None], out=centres.copy(), where=counts[:, None] > 0)
 
 
 def _inertia(centres: Array, block: Block) -> tuple[float]:

@@ -46,7 +46,7 @@ class _LeastSquares(Model):
 
     def _errors(self, level: float, block: Block) -> tuple[float, float]:
         errors, spread = block.beside - self._predict(block.features), block.beside - level
-        return errors @ errors, spread @ spread
+        return float(errors @ errors), float(spread @ spread)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -88,7 +88,7 @@ def _by_qr(table: Table, mean: Array, level: float, alpha: float) -> Array:
         rows = np.vstack([rows, np.sqrt(alpha) * np.eye(table.width, table.width + 1)])
     # Centring leaves a constant feature with only rounding, which must not be fitted.
     rows[:, :-1] *= table.varies | (mean == 0)
-    return np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=1e-13)[0]
+    return np.asarray(np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=1e-13)[0])
 
 
 def _centred(mean: Array, level: float, block: Block) -> Array:
@@ -100,7 +100,7 @@ def _stack(left: Array, right: Array) -> Array:
 
 
 def _shrunk(rows: Array) -> Array:
-    return np.linalg.qr(rows, mode="r") if len(rows) > 2 * rows.shape[1] else rows
+    return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > 2 * rows.shape[1] else rows
 
 
 def _by_passes(table: Table, mean: Array, level: float, alpha: float) -> Array:

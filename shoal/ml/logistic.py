@@ -119,7 +119,7 @@ def _hessian(rows: Array, chances: Array) -> Array:
     hessian, own = -(spread.T @ spread), spread.T @ rows
     for start in range(0, len(hessian), width):
         hessian[start : start + width, start : start + width] += own[start : start + width]
-    return hessian
+    return np.asarray(hessian)
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,9 @@ class _Problem:
             hessian = (point.hessian + np.diag(penalties)) / np.outer(scale, scale)
             step = np.linalg.lstsq(hessian, target, rcond=1e-14)[0]
         else:
-            step = conjugate.solve(product, target, np.clip(np.linalg.norm(target) ** 0.5, 0.01, 0.1))
-        step = (step / scale).reshape(self.shape)
+            step = conjugate.solve(
+                product, target, np.clip(np.linalg.norm(target) ** 0.5, 0.01, 0.1)
+            )
+        moves: Array = (step / scale).reshape(self.shape)
         # Adding the same to every class changes no probability, so the penalty wants none of it.
-        return step - step.mean(0) if len(step) > 1 else step
+        return moves - moves.mean(0) if len(moves) > 1 else moves

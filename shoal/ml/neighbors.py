@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from shoal.dataset import Dataset, reading
-from shoal.dataset.pieces import Pieces, Source
+from shoal.dataset.pieces import Source
 from shoal.dataset.rounds import check_count
 from shoal.errors import UsageError
 from shoal.graph.arrays import joined, slices
@@ -29,7 +29,7 @@ _QUERIES = 4096
 
 @dataclass(eq=False)
 class NearestNeighbors(Model):
-    """Items and queries are `(id, vector)` records. Hamming is the share of features that differ."""
+    """Items and queries are `(id, vector)` records. Hamming is the share that differs."""
 
     n_neighbors: int = 5
     metric: str = "euclidean"
@@ -50,7 +50,7 @@ class NearestNeighbors(Model):
     def kneighbors(
         self, queries: Dataset[Any], n_neighbors: int | None = None
     ) -> Dataset[tuple[Any, list[tuple[Any, float]]]]:
-        """`(query id, [(item id, distance), …])`, nearest first, and earlier items first in a tie."""
+        """`(query id, [(item id, distance), …])`, nearest first; in a tie, the earlier item."""
         count = check_count("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors)
         count = min(count, self.n_samples_fit_)
         asked = Table(queries, "id", self.n_features_in_)

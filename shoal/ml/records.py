@@ -100,7 +100,7 @@ def read_blocks(beside: Beside | None, batches: Iterator[Batch]) -> Iterator[Blo
         if is_sparse(block.features):
             yield block
             continue
-        for span in slices(len(block), max(64, _CELLS // block.features.shape[1])):
+        for span in slices(len(block), np.clip(_CELLS // block.features.shape[1], 64, 8192)):
             yield Block(block.features[span], block.beside[span])
 
 

@@ -54,7 +54,9 @@ def read(path: PathLike) -> Any:
         raise InputError(f"{path} is not a saved model")
     _, version, checksum = _HEADER.unpack_from(data)
     if version > _VERSION:
-        raise InputError(f"{path} was saved by a newer Shoal (format {version}); upgrade to load it")
+        raise InputError(
+            f"{path} was saved by a newer Shoal (format {version}); upgrade to load it"
+        )
     body = memoryview(data)[_HEADER.size :]
     if xxhash.xxh3_64_intdigest(body) != checksum:
         raise InputError(f"{path} is damaged")

@@ -35,7 +35,7 @@ class Summary:
 
 
 def summary(data: Dataset[Any]) -> Summary:
-    """The count, and each feature's mean, variance, extremes and number of values that are not 0."""
+    """The count, and each feature's mean, variance, extremes and count of values other than 0."""
     table = Table(data)
     extremes = table.fold("extremes", _extremes, _merge_extremes)
     return Summary(table.count, table.mean, table.variance, np.sqrt(table.variance), *extremes)

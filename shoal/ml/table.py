@@ -63,7 +63,8 @@ class Table:
         return self._cached.map("", partial(_placed, self._firsts, self.sparse))
 
     def fold(self, label: str, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        return reduce(merge, self.blocks.map(label, partial(_fold, function, merge)).collect(label))
+        results: list[T] = self.blocks.map(label, partial(_fold, function, merge)).collect(label)
+        return reduce(merge, results)
 
     def sum(self, label: str, function: Callable[[Block], Any]) -> Any:
         """The sum of each part of the tuples that the function gives."""

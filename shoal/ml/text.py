@@ -65,7 +65,9 @@ class TfidfVectorizer(Model):
         if self.max_features is not None:
             chosen = kept.take_ordered(self.max_features, lambda pair: (-pair[1].imag, pair[0]))
         elif kept.count() > limits.FEATURES:
-            raise InputError(f"there are over {limits.FEATURES:,} terms; set min_df or max_features")
+            raise InputError(
+                f"there are over {limits.FEATURES:,} terms; set min_df or max_features"
+            )
         else:
             chosen = kept.collect()
         if not chosen:

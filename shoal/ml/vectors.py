@@ -65,7 +65,9 @@ def stacked(matrices: list[Matrix]) -> Matrix:
 
 
 def squared_norms(matrix: Matrix) -> Array:
-    squares = (matrix * matrix).sum(1) if is_sparse(matrix) else np.einsum("ij,ij->i", matrix, matrix)
+    squares = (
+        (matrix * matrix).sum(1) if is_sparse(matrix) else np.einsum("ij,ij->i", matrix, matrix)
+    )
     return np.asarray(squares)
 
 

@@ -91,4 +91,5 @@ STREAM_LEASE = 10.0
 # Graphs and learning
 EDGES_PER_PARTITION = 1_000_000  # a task sorts this many in about 100 MB
 FEATURES = 1 << 24
-CORRELATED_FEATURES = 4096  # the result has the square of this many numbers
+DENSE_FEATURES = 2048  # for correlation and quantiles
+CLASSES = 10_000

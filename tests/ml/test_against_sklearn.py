@@ -115,7 +115,12 @@ def test_least_squares(sc, name, kind, options):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("breast_cancer", {}), ("iris", {"C": 10}), ("wine", {"fit_intercept": False}), ("digits", {})],
+    [
+        ("breast_cancer", {}),
+        ("iris", {"C": 10}),
+        ("wine", {"fit_intercept": False}),
+        ("digits", {}),
+    ],
 )
 def test_logistic_regression(sc, name, options):
     features, labels = bundled(name)

@@ -42,7 +42,9 @@ def test_models_with_ids_and_words_are_loaded_whole(sc, cluster, tmp_path):
     ml.NearestNeighbors(1, "cosine").fit(sc.parallelize(items)).save(tmp_path / "near")
     expected = als.predict(sc.parallelize(ratings)).collect()
     with cluster.connect() as later:
-        assert ml.ALS.load(tmp_path / "als").predict(later.parallelize(ratings)).collect() == expected
+        assert (
+            ml.ALS.load(tmp_path / "als").predict(later.parallelize(ratings)).collect() == expected
+        )
         query = ml.load(tmp_path / "words").transform(later.parallelize([(7, "Blue fish!")]))
         assert ml.load(tmp_path / "near").kneighbors(query).collect() == [(7, [("b", 0)])]
 
@@ -76,7 +78,9 @@ def test_results_take_the_place_of_the_vector(sc):
 
 
 def test_a_table_gives_what_its_records_give(sc, tmp_path):
-    pairs(sc).map(lambda p: {"features": p[0].tolist(), "label": p[1]}).write_parquet(tmp_path / "t")
+    pairs(sc).map(lambda p: {"features": p[0].tolist(), "label": p[1]}).write_parquet(
+        tmp_path / "t"
+    )
     from_table = ml.LogisticRegression().fit(sc.read_parquet(tmp_path / "t"))
     np.testing.assert_allclose(from_table.coef_, ml.LogisticRegression().fit(pairs(sc)).coef_)
 
