@@ -30,6 +30,7 @@ WORKLOADS = {
     "sort": "sort",
     "join": "join",
     "pagerank": "pagerank",
+    "pagerank_graph": "pagerank",
 }
 
 
@@ -135,4 +136,5 @@ def main():
     sys.exit(0 if report(arguments.workloads, ours, peers) else 1)
 
 
-main()
+if __name__ == "__main__":
+    main()

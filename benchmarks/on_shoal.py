@@ -53,3 +53,9 @@ class Engine:
         highest = ranks.values().max()
         links.unpersist()
         return round(highest, 3)
+
+    def pagerank_graph(self, out):
+        graph = shoal.graph.Graph(self.lines("edges.txt").map(f.parse_edge))
+        ranks = graph.pagerank(iterations=f.ROUNDS).values().stats()
+        # The peers' ranks add up to the number of vertices, and these to 1.
+        return round(ranks.max() * ranks.count(), 3)
