@@ -1,0 +1,114 @@
+"""Streams' resume points: offsets, state and output, saved in one fenced transaction."""
+
+import msgspec
+from django.db import transaction
+from django.db.models import F
+from django.db.models.functions import Length
+from django.http import Http404
+
+from cluster import leases, locks
+from cluster.problems import RefusalError
+from jobs import resume_points, series
+from jobs.stream_models import Part, Stream
+from shoal.errors import ReplacedError, UsageError
+from shoal.protocol import limits
+from shoal.protocol.calls import Point
+from shoal.protocol.streams import OpenStream, Orders, PartOf, Progress, Save, Steer, lock_of
+
+_PRUNE_EVERY = 20
+
+
+def _fence(name: str, token: int) -> None:
+    if not leases.fence(locks.lease_name(lock_of(name)), token):
+        raise ReplacedError(f"another driver has taken over the stream {name}")
+
+
+def is_running(name: str) -> bool:
+    return any(lock.holder for lock in locks.find(lock_of(name)))
+
+
+def find(name: str) -> Stream:
+    for stream in Stream.objects.filter(name=name).defer("point"):
+        return stream
+    raise Http404(f"there is no stream {name}")
+
+
+@transaction.atomic
+def open_stream(call: OpenStream, job_id: str) -> bytes:
+    """The last resume point, which is empty for a new stream."""
+    if not (0 < len(call.name) <= limits.STREAM_NAME and call.name.isprintable()):
+        raise UsageError(f"a stream's name is 1 to {limits.STREAM_NAME} printable characters")
+    _fence(call.name, call.token)
+    stream, _ = Stream.objects.update_or_create(
+        name=call.name, defaults={"job": job_id, "stop": False}
+    )
+    if call.inherited_actions:
+        resume_points.abandon_rounds(job_id, call.incarnation, call.inherited_actions)
+    return bytes(stream.point)
+
+
+@transaction.atomic
+def save(call: Save, job_id: str) -> Orders:
+    _fence(call.name, call.token)
+    progress = call.progress
+    Stream.objects.filter(name=call.name).update(
+        point=call.point, progress=msgspec.to_builtins(progress)
+    )
+    parts = Part.objects.filter(stream=call.name, late=False)
+    if call.late:
+        parts.filter(digest__in=call.late).update(late=True)
+    parts.exclude(digest__in=call.parts).delete()
+    if call.actions:
+        resume_points.carry_counts(job_id, call.actions, call.position)
+        plotted = {"rate": progress.rate, "lag": float(progress.lag)}
+        if progress.watermark is not None:
+            plotted |= {"watermark": progress.watermark, "late": float(progress.late)}
+        series.record(job_id, Point(progress.batches, plotted))
+        if progress.batches % _PRUNE_EVERY == 0:
+            resume_points.prune(job_id)
+    return orders(call.name)
+
+
+def orders(name: str) -> Orders:
+    stream = find(name)
+    return Orders(stream.stop, stream.refreshes)
+
+
+def progress(name: str) -> Progress:
+    return msgspec.convert(find(name).progress, Progress)
+
+
+@transaction.atomic
+def steer(call: Steer) -> None:
+    stream = Stream.objects.filter(name=call.name)
+    if call.order == "delete":
+        if is_running(call.name):
+            raise RefusalError(409, f"the stream {call.name} is running; stop it first")
+        # A driver that was only frozen must not go on saving.
+        leases.expire(locks.lease_name(lock_of(call.name)))
+        stream.delete()
+        return
+    find(call.name)
+    if call.order == "stop":
+        stream.update(stop=True)
+    elif call.order == "refresh":
+        stream.update(refreshes=F("refreshes") + 1)
+    else:
+        Part.objects.filter(stream=call.name, late=True).delete()
+
+
+def put_part(part: PartOf) -> None:
+    row = Part(stream=find(part.name), digest=part.digest, data=part.data)
+    Part.objects.bulk_create([row], ignore_conflicts=True)
+
+
+def get_part(part: PartOf) -> bytes:
+    found = Part.objects.filter(stream=part.name, digest=part.digest)
+    for data in found.values_list("data", flat=True):
+        return bytes(data)
+    raise Http404(f"the stream {part.name} no longer has part {part.digest}")
+
+
+def late_parts(name: str) -> list[tuple[str, int]]:
+    parts = find(name).parts.filter(late=True).order_by("id")
+    return list(parts.values_list("digest", Length("data")))
