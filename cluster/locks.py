@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Q, QuerySet
+from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.db.models.functions import Now
 
 from cluster import changes, leases
@@ -18,6 +18,7 @@ from shoal.protocol.coordination import Acquired
 
 # Keeps users' names apart from Shoal's own leases.
 PREFIX = "lock:"
+_RUNS = ExpressionWrapper(Q(expires_at__gt=Now()), BooleanField())
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ async def acquire(
 
 
 def _take_turn(lease: str, holder: str, ticket: str, ttl: float) -> Acquired:
-    current = _annotated().filter(name=lease).values_list("holder", "token", "runs").first()
+    current = Lease.objects.filter(name=lease).values_list("holder", "token", _RUNS).first()
     other, token, runs = current or ("", 0, False)
     if other == holder and leases.renew(lease, token, ttl):
         return Acquired(token, _label(holder))
@@ -99,12 +100,13 @@ def release(name: str, token: int | None) -> bool:
     return released
 
 
-def _annotated() -> QuerySet[Lease, Lease]:
-    return Lease.objects.annotate(runs=Q(expires_at__gt=Now()))
-
-
 def all_leases() -> QuerySet[Lease]:
-    return _annotated().filter(name__startswith=PREFIX)
+    return Lease.objects.filter(name__startswith=PREFIX).annotate(runs=_RUNS)
+
+
+def find(name: str) -> list[Lock]:
+    """The lock, if anyone has ever taken it."""
+    return describe(all_leases().filter(name=lease_name(name)))
 
 
 def describe(rows: Iterable[Lease]) -> list[Lock]:
@@ -112,15 +114,11 @@ def describe(rows: Iterable[Lease]) -> list[Lock]:
     lines: defaultdict[str, list[str]] = defaultdict(list)
     for waiter in Waiter.objects.filter(expires_at__gt=Now()).order_by("id"):
         lines[waiter.lease].append(waiter.holder)
-    return [
-        Lock(
-            row.name.removeprefix(PREFIX),
-            row.token,
-            *((_label(row.holder), row.expires_at) if vars(row)["runs"] else (None, None)),
-            lines[row.name],
-        )
-        for row in rows
-    ]
+    described = []
+    for row in rows:
+        holder, until = (_label(row.holder), row.expires_at) if vars(row)["runs"] else (None, None)
+        described.append(Lock(row.name[len(PREFIX) :], row.token, holder, until, lines[row.name]))
+    return described
 
 
 def _label(holder: str) -> str:

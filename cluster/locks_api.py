@@ -77,7 +77,7 @@ def release(request: HttpRequest, name: str, body: TokenBody) -> Any:
 
 @router.get("/{path:name}", response=LockOut)
 def get_lock(request: HttpRequest, name: str) -> Any:
-    for lock in locks.describe(locks.all_leases().filter(name=locks.lease_name(name))):
+    for lock in locks.find(name):
         return lock
     raise Http404(f"no one has ever taken lock {name!r}")
 

@@ -114,7 +114,7 @@ def _batch(ready: list[tuple[int, int, bool, int]], most: int) -> list[int]:
 
 def rows(items: QuerySet[Item], limit: int | None = None) -> list[ItemRow]:
     found = items.order_by("id").values_list(*ItemRow.__struct_fields__)[:limit]
-    return [ItemRow(*row[:6], row[6] and row[6].timestamp(), *row[7:]) for row in found]
+    return [ItemRow(*row) for row in found]
 
 
 def _standing(claim: str) -> QuerySet[Item]:

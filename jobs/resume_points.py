@@ -16,24 +16,24 @@ from shoal.protocol.requests import CancelAction, FreeStages
 CARRIED = 0
 
 
-def carry_counts(job_id: str, actions: list[int], position: int) -> None:
-    """Make a round's counts part of the job's. Those of a round that is never saved stay out."""
+def take_counts(job_id: str, actions: list[int]) -> Counter[str]:
+    """What a round's actions added to counters, with each operator and partition once."""
     tallies = Tally.objects.filter(job=job_id, action__in=actions)
     fields = tallies.order_by("complete", "action").values_list("operator", "partition", "counts")
-    if not (latest := {(operator, part): counts for operator, part, counts in fields}):
-        return
-    key = {"action": CARRIED, "operator": position, "partition": 0, "complete": True}
-    carried, _ = Tally.objects.get_or_create(job_id=job_id, **key, defaults={"counts": b"\x80"})
     totals: Counter[str] = Counter()
-    for counts in (carried.counts, *latest.values()):
+    for counts in {(operator, part): counts for operator, part, counts in fields}.values():
         totals.update(msgspec.msgpack.decode(counts))
-    carried.counts = msgspec.msgpack.encode(dict(totals))
-    carried.save()
-    set_aside = tallies.filter(bad__isnull=False).order_by("complete", "action")
-    for tally in {(t.operator, t.partition): t for t in set_aside}.values():
-        kept = key | {"partition": tally.id}
-        Tally.objects.create(job_id=job_id, **kept, counts=b"\x80", bad=tally.bad)
-    tallies.delete()
+    return totals
+
+
+def carry_counts(job_id: str, counts: Counter[str], position: int) -> None:
+    """Make a round's counts part of the job's. Those of a round that is never saved stay out."""
+    if counts:
+        key = {"job_id": job_id, "action": CARRIED, "operator": position, "partition": 0}
+        carried = Tally.objects.filter(**key).first() or Tally(**key, complete=True)
+        counts.update(msgspec.msgpack.decode(carried.counts) if carried.counts else {})
+        carried.counts = msgspec.msgpack.encode(dict(counts))
+        carried.save()
 
 
 def abandon_rounds(job_id: str, incarnation: int, up_to: int) -> None:

@@ -7,9 +7,8 @@ class Stream(models.Model):
     name = models.CharField(primary_key=True, max_length=1000)
     # The job that ran it last.
     job = models.CharField(max_length=16)
-    # Offsets, state and the output to publish, as of `round`. Web never looks inside.
+    # Offsets, state and the output to publish. Web never looks inside.
     point = models.BinaryField()
-    round = models.BigIntegerField(default=0)
     progress = models.JSONField(default=dict)
     # What users have asked of the driver.
     stop = models.BooleanField(default=False)

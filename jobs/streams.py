@@ -13,7 +13,16 @@ from jobs.stream_models import Part, Stream
 from shoal.errors import ReplacedError, UsageError
 from shoal.protocol import limits
 from shoal.protocol.calls import Point
-from shoal.protocol.streams import OpenStream, Orders, PartOf, Progress, Save, Steer, lock_of
+from shoal.protocol.streams import (
+    RECORDS_READ,
+    OpenStream,
+    Orders,
+    PartOf,
+    Progress,
+    Save,
+    Steer,
+    lock_of,
+)
 
 _PRUNE_EVERY = 20
 
@@ -50,32 +59,34 @@ def open_stream(call: OpenStream, job_id: str) -> bytes:
 @transaction.atomic
 def save(call: Save, job_id: str) -> Orders:
     _fence(call.name, call.token)
-    progress = call.progress
-    Stream.objects.filter(name=call.name).update(
-        point=call.point, progress=msgspec.to_builtins(progress)
-    )
+    before, changes = orders(call.name).progress, {}
     parts = Part.objects.filter(stream=call.name, late=False)
-    if call.late:
+    if call.progress.batches > before.batches:
+        changes["progress"] = msgspec.to_builtins(_close_round(call, job_id, before))
         parts.filter(digest__in=call.late).update(late=True)
+    Stream.objects.filter(name=call.name).update(point=call.point, **changes)
     parts.exclude(digest__in=call.parts).delete()
-    if call.actions:
-        resume_points.carry_counts(job_id, call.actions, call.position)
-        plotted = {"rate": progress.rate, "lag": float(progress.lag)}
-        if progress.watermark is not None:
-            plotted |= {"watermark": progress.watermark, "late": float(progress.late)}
-        series.record(job_id, Point(progress.batches, plotted))
-        if progress.batches % _PRUNE_EVERY == 0:
-            resume_points.prune(job_id)
     return orders(call.name)
+
+
+def _close_round(call: Save, job_id: str, before: Progress) -> Progress:
+    counts = resume_points.take_counts(job_id, call.actions)
+    records = call.progress.records + counts.pop(RECORDS_READ, 0)
+    resume_points.carry_counts(job_id, counts, call.position)
+    rate = (records - before.records) / call.seconds
+    progress = msgspec.structs.replace(call.progress, records=records, rate=rate)
+    plotted = {"rate": rate, "lag": float(progress.lag)}
+    if progress.watermark is not None:
+        plotted |= {"watermark": progress.watermark, "late": float(progress.late)}
+    series.record(job_id, Point(progress.batches, plotted))
+    if progress.batches % _PRUNE_EVERY == 0:
+        resume_points.prune(job_id)
+    return progress
 
 
 def orders(name: str) -> Orders:
     stream = find(name)
-    return Orders(stream.stop, stream.refreshes)
-
-
-def progress(name: str) -> Progress:
-    return msgspec.convert(find(name).progress, Progress)
+    return Orders(msgspec.convert(stream.progress, Progress), stream.stop, stream.refreshes)
 
 
 @transaction.atomic

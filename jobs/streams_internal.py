@@ -29,7 +29,6 @@ routes = [
     job_call("/streams/save", Save, streams.save),
     job_call("/streams/orders", str, lambda name, _: streams.orders(name)),
     job_call("/streams/open", OpenStream, lambda call, job: (streams.open_stream(call, job),)),
-    job_call("/streams/progress", str, lambda name, _: streams.progress(name)),
     job_call("/streams/late", str, lambda name, _: streams.late_parts(name)),
     job_call("/streams/steer", Steer, lambda call, _: streams.steer(call)),
     route("PUT", "/jobs/{job}/streams/parts/{digest}", _put_part),

@@ -16,7 +16,14 @@ from cluster import accounts_api, locks_api
 from cluster import api as cluster_api
 from cluster.problems import CONTENT_TYPE, document, status_and_detail
 from jobs import api as jobs_api
-from jobs import definitions_api, inspection_api, queues_api, schedules_api, webhooks_api
+from jobs import (
+    definitions_api,
+    inspection_api,
+    queues_api,
+    schedules_api,
+    streams_api,
+    webhooks_api,
+)
 from shoal.errors import Error
 
 
@@ -46,6 +53,7 @@ api.add_router("", accounts_api.router)
 api.add_router("/definitions", definitions_api.router)
 api.add_router("/locks", locks_api.router)
 api.add_router("/queues", queues_api.router)
+api.add_router("/streams", streams_api.router)
 api.add_router("", cluster_api.router)
 
 

@@ -12,7 +12,10 @@ _django = get_asgi_application()
 # These import models, which Django must have set up first.
 from cluster import internal as cluster_internal  # noqa: E402
 from dashboard import consumers  # noqa: E402
-from jobs import coordination_internal  # noqa: E402
+from jobs import (
+    coordination_internal,
+    streams_internal,
+)
 from jobs import internal as jobs_internal  # noqa: E402
 from shoal_site.guard import guarded  # noqa: E402
 
@@ -26,7 +29,12 @@ _direct = Starlette(
         Route("/healthz", _healthz),
         Mount(
             "/internal",
-            routes=[*cluster_internal.routes, *jobs_internal.routes, *coordination_internal.routes],
+            routes=[
+                *cluster_internal.routes,
+                *jobs_internal.routes,
+                *coordination_internal.routes,
+                *streams_internal.routes,
+            ],
         ),
     ]
 )

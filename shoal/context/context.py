@@ -9,6 +9,7 @@ from shoal.client.locks import Lock
 from shoal.context.captured import CapturedContext
 from shoal.context.queues import Queue
 from shoal.context.sources import Sources
+from shoal.context.streams import StreamSources
 from shoal.dataset import Dataset, reading
 from shoal.dataset.bad_records import set_aside
 from shoal.dataset.session import Session
@@ -17,7 +18,7 @@ from shoal.runtime.shared import Broadcast, Counter
 T = TypeVar("T")
 
 
-class Context(Sources):
+class Context(Sources, StreamSources):
     """One job's entry point."""
 
     def __init__(self, session: Session) -> None:

@@ -5,7 +5,7 @@ import json
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -158,8 +158,15 @@ def _key(key: object) -> str | None:
 
 
 def _item(row: ItemRow) -> Item:
-    claimed_at = None if row.claimed_at is None else datetime.fromtimestamp(row.claimed_at, UTC)
     value, result = json.loads(row.value), json.loads(row.result or "null")
     return Item(
-        row.id, row.key, value, row.state, row.attempts, row.claim, claimed_at, result, row.error
+        row.id,
+        row.key,
+        value,
+        row.state,
+        row.attempts,
+        row.claim,
+        row.claimed_at,
+        result,
+        row.error,
     )

@@ -55,8 +55,12 @@ def list_files(session: Session, name: str, paths: Paths) -> tuple[list[InputFil
     given = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     cwd = session.cwd()
     files = session.recorded(f"{name} {given}", lambda: list_inputs(given, cwd, session.client))
-    roots = (resolve(_WILD_PART.sub("", path) or ".", cwd) for path in given)
-    return files, KeyFolders.find(roots, (file.path for file in files))
+    return files, key_folders(given, cwd, files)
+
+
+def key_folders(paths: list[str], cwd: str | None, files: list[InputFile]) -> KeyFolders:
+    roots = (resolve(_WILD_PART.sub("", path) or ".", cwd) for path in paths)
+    return KeyFolders.find(roots, (file.path for file in files))
 
 
 def read_files(

@@ -98,11 +98,11 @@ class Session:
         return self._rounds.get(threading.get_ident())
 
     @contextmanager
-    def outside_journal(self, number: int) -> Iterator[Round]:
+    def outside_journal(self, current: Round) -> Iterator[None]:
         """A round whose caller saves its own resume point, and so is never replayed."""
-        self._rounds[threading.get_ident()] = current = Round(number)
+        self._rounds[threading.get_ident()] = current
         try:
-            yield current
+            yield
         finally:
             del self._rounds[threading.get_ident()]
 
@@ -115,7 +115,7 @@ class Session:
                 stage.id = 0
 
     def new_operator(self) -> int:
-        return next(self.in_round.operators if self.in_round else self._operators)
+        return self.in_round.new_operator() if self.in_round else next(self._operators)
 
     def fingerprint(self, value: Any) -> str:
         return self._journal.fingerprint(value) if self._journal is not None else ""
@@ -212,7 +212,16 @@ class Session:
         return result.value and pickling.loads(self.client.load(result.value))
 
     def write(self, operator: Operator, writing: endings.Writing, label: str) -> None:
-        self.run(Stage(operator, endings.StageOutput(writing), label), label, writing=writing)
+        stage = Stage(operator, endings.StageOutput(writing), label)
+
+        def receipts() -> tuple[list[Any], int]:
+            results = self.run(stage, label)
+            return list(map(self.value_of, results)), sum(r.metrics.records_out for r in results)
+
+        if self.in_round:
+            self.in_round.stage(writing, receipts)
+        else:
+            self.run(stage, label, writing=writing)
 
     def run(
         self,

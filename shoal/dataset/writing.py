@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Keys = str | Sequence[str] | None
 
 
-def _names(given: Keys, argument: str) -> tuple[str, ...]:
+def column_names(given: Keys, argument: str) -> tuple[str, ...]:
     keys = (given,) if isinstance(given, str) else tuple(given or ())
     if not all(isinstance(key, str) and key for key in keys) or len(set(keys)) < len(keys):
         raise UsageError(f"{argument} takes the names of columns, not {given!r}")
@@ -98,7 +98,7 @@ class Writers(Base[T_co]):
     def _output(
         self, path: PathLike, overwrite: bool, partition_by: Keys, compression: str | None = None
     ) -> FileOutput:
-        session, keys = self._session, _names(partition_by, "partition_by")
+        session, keys = self._session, column_names(partition_by, "partition_by")
         suffix_for(compression)
         folder = output_folder(
             path, session.cwd(), session.client, overwrite=overwrite, partitioned=bool(keys)
@@ -175,7 +175,7 @@ class Writers(Base[T_co]):
         from shoal.dataset.databases import write_table
 
         database = database_at(url, self._session.cwd())
-        write = Write(table, mode, _names(key, "key"), where)
+        write = Write(table, mode, column_names(key, "key"), where)
         if not self._session.replaying:
             write.check(database.columns_of(table))
         write_table(self._session, self._plan(), database, write)

@@ -1,5 +1,6 @@
 """The bodies of the calls about locks and queues. Each call is safe to repeat."""
 
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -59,7 +60,7 @@ class ItemRow(Struct, array_like=True):
     state: ItemState
     attempts: int
     claim: str
-    claimed_at: float | None
+    claimed_at: datetime | None
     result: str | None
     error: str
 

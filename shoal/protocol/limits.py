@@ -87,6 +87,8 @@ ITEM_BATCH = 8 * MB
 ROUND_ACTIONS = 100  # how many of a stream's latest actions keep their history
 ROUND_EVENTS = 1000
 STREAM_LEASE = 10.0
+STREAM_NAME = 500
+STREAM_BATCH = 128 * MB  # a batch takes no more files or entries once it has this much
 
 # Graphs and learning
 EDGES_PER_PARTITION = 1_000_000  # a task sorts this many in about 100 MB

@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from shoal.protocol.plans import digest_of
 
+# The counter through which tasks say how many records a batch's files held.
+RECORDS_READ = "shoal:records"
+
 
 def lock_of(stream: str) -> str:
     """Whoever runs a stream holds this lock, and its token fences what is saved."""
@@ -46,11 +49,13 @@ class Save(Struct):
     # The round's actions, whose counts now stand, and their place in the program.
     actions: list[int]
     position: int
+    seconds: float
 
 
 class Orders(Struct):
-    """What users have asked of a running stream."""
+    """What users have asked of a running stream, and its progress as web has completed it."""
 
+    progress: Progress
     stop: bool
     refreshes: int
 

@@ -7,7 +7,7 @@ from typing import Any
 from shoal.dataset import Dataset, reading
 from shoal.dataset.session import Session
 from shoal.protocol.plans import Payload
-from shoal.protocol.streams import Progress, Steer
+from shoal.protocol.streams import Orders, Progress, Steer
 from shoal.runtime import frames
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch
@@ -33,7 +33,7 @@ class StreamControl:
 
     def progress(self) -> Progress:
         """As of the last batch that was committed."""
-        return self._session.client.call("/streams/progress", self.name, Progress)
+        return self._session.client.call("/streams/orders", self.name, Orders).progress
 
     def late(self) -> Dataset[tuple[Any, Any]]:
         """The pairs that came after a window of theirs had closed."""

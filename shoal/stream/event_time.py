@@ -21,7 +21,11 @@ def read_time(value: Any) -> tuple[int, bool]:
     """The time, and whether it was a number. A time with no zone is in the job's."""
     if isinstance(value, str):
         try:
-            value = Decimal(value) if value.strip()[4:5] != "-" else datetime.fromisoformat(value.strip())
+            value = (
+                Decimal(value)
+                if value.strip()[4:5] != "-"
+                else datetime.fromisoformat(value.strip())
+            )
         except (ValueError, ArithmeticError):
             raise ValueError(f"{value!r} is neither seconds nor an ISO 8601 time") from None
     if isinstance(value, date):

@@ -1,8 +1,9 @@
 """The files that appear in a folder, each read once."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from shoal.dataset import Dataset, reading
@@ -15,6 +16,10 @@ from shoal.formats.splits import Piece
 from shoal.formats.text import TextReader
 from shoal.protocol import limits
 from shoal.protocol.plans import digest_of
+from shoal.protocol.streams import RECORDS_READ
+from shoal.runtime.attempt import Attempt
+from shoal.runtime.batches import Batch
+from shoal.runtime.operator import Operator, UserOperator
 from shoal.runtime.sources import ReadFiles
 from shoal.storage.paths import InputFile, PathLike, list_inputs, resolve
 from shoal.stream.ledger import Ledger
@@ -36,6 +41,18 @@ class _Arrival:
     since: float
     # The bytes that it ends with, once they have been looked at.
     tail: bytes | None = None
+
+
+class _Counted(UserOperator):
+    def __init__(self, id: int, parent: Operator) -> None:
+        super().__init__(id, "", (parent,))
+
+    def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in inputs[0]:
+            assert attempt.scopes.current
+            counts = attempt.scopes.current.counts
+            counts[RECORDS_READ] = counts.get(RECORDS_READ, 0) + len(batch)
+            yield batch
 
 
 class FileSource(Source):
@@ -126,9 +143,9 @@ class FileSource(Source):
             return None
         if not known:
             return 0
-        if kept and grows and kept.endswith(b"\n") and digest_of(kept) == known[2]:
-            if file.size > known[1]:
-                return int(known[1])
+        continues = kept and kept.endswith(b"\n") and digest_of(kept) == known[2]
+        if grows and continues and file.size > known[1]:
+            return int(known[1])
         raise InputError(
             f"{file.path} was changed after the stream had read it. Move it away, or rename it to "
             "have all of it read as a new file. Write files under a name that starts with '.', "
@@ -161,7 +178,8 @@ class FileSource(Source):
         if rests:
             operator = ReadFiles("watch", self._reader([piece.file for piece in rests]), [rests])
             datasets.append(reading.from_operator(tick.session, operator))
-        return tick.counted(datasets[0].union(datasets[1]) if datasets[1:] else datasets[0])
+        both = datasets[0].union(datasets[1]) if datasets[1:] else datasets[0]
+        return both._derive(partial(_Counted, tick.session.new_operator()))
 
     def _folders(self, files: list[InputFile]) -> KeyFolders:
         return reading.key_folders([self.path], None, files)

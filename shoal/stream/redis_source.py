@@ -111,7 +111,9 @@ class RedisSource(Source):
         session = tick.session
         count = min(session.parallelism, -(-len(records) // _RECORDS_PER_TASK))
         shares = (batched(records[share_of(len(records), count, n)]) for n in range(count))
-        payloads = [store_frames(session.client, map(frames.encode, s), freeable=True) for s in shares]
+        payloads = [
+            store_frames(session.client, map(frames.encode, s), freeable=True) for s in shares
+        ]
         stored = Stored("read_stream", payloads, "")
         session.holdings.tie(stored, chain(*payloads))
         # Large entries make for fewer in a batch.

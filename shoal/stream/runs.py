@@ -7,7 +7,7 @@ holds the stream's lock publishes what was staged before it does anything else.
 import pickle
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -53,6 +53,7 @@ class Output:
     write: Callable[[Dataset[Any], int], Any]
     name: str = ""
     folder: Folder | None = None
+    skips_empty: bool = True
 
 
 class _Versioned(Struct):
@@ -210,12 +211,13 @@ class _Run:
                 point.id = secrets.token_hex(4)
                 return
             raise
-        records = tick.count_records(current)
+        if self.output.skips_empty and current.staged and not current.staged[0].records:
+            empty = current.staged.pop()
+            empty.sink.abort(empty.commit_id)
         progress = Progress(
             batches=number,
-            records=point.progress.records + records,
+            records=point.progress.records + tick.records,
             late=point.progress.late + tick.late,
-            rate=records / (time.monotonic() - started),
             lag=sum(source.lag for source in self.sources),
             watermark=min(tick.watermarks, default=None),
         )
@@ -225,11 +227,15 @@ class _Run:
             point.staged_by, point.unfinished = self.token, []
             if self.output.folder and self.output.folder.target not in point.folders:
                 point.folders = [*point.folders, self.output.folder.target]
-        self._save(point, tick.late_parts, current.actions)
+        self._save(point, tick.late_parts, current.actions, time.monotonic() - started)
         self._publish(current.staged)
 
     def _save(
-        self, point: _Point, late: list[str] | None = None, actions: list[int] | None = None
+        self,
+        point: _Point,
+        late: Sequence[str] = (),
+        actions: Sequence[int] = (),
+        seconds: float = 0,
     ) -> None:
         chains = (chain for saved in point.saved.values() for chain in saved.chains)
         call = Save(
@@ -238,12 +244,14 @@ class _Run:
             point=msgspec.json.encode(point),
             progress=point.progress,
             parts=[link.digest for chain in chains for link in chain if link.data is None],
-            late=late or [],
-            actions=actions or [],
+            late=list(late),
+            actions=list(actions),
+            seconds=seconds,
             position=self.session.position,
         )
         self.orders = self.session.client.call("/streams/save", call, Orders)
         self.point, self._published = point, False
+        point.progress = self.orders.progress
 
     def _publish(self, outputs: list[Staged] | None = None) -> None:
         point = self.point

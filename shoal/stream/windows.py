@@ -69,15 +69,24 @@ class _Assign:
     parts: Parts
     origin: str
 
-    def __call__(self, attempt: Attempt, partition: int, batches: Iterator[Batch]) -> Iterator[Batch]:
-        time, fold, grid, size = self.rules.time, self.rules.fold, self.rules.grid, self.rules.grid.pane
+    def __call__(
+        self, attempt: Attempt, partition: int, batches: Iterator[Batch]
+    ) -> Iterator[Batch]:
+        time, fold, grid, size = (
+            self.rules.time,
+            self.rules.fold,
+            self.rules.grid,
+            self.rules.grid.pane,
+        )
         # The start of the first window that is still open.
         opening = None if self.watermark is None else grid.starts(self.watermark)[0]
         panes: dict[tuple[Any, int], Any] = {}
         mark = _Mark()
         for batch in map(pairs, batches):
             late = []
-            with Culprit(list(zip(with_one_nan(batch.keys), batch.values, strict=True)), "window") as each:
+            with Culprit(
+                list(zip(with_one_nan(batch.keys), batch.values, strict=True)), "window"
+            ) as each:
                 for key, value in each:
                     moment, as_number = read_time(time(value))
                     if mark.latest is None or moment > mark.latest:
@@ -87,7 +96,9 @@ class _Assign:
                         if moment < opening:
                             continue
                     place = key, moment - moment % size
-                    panes[place] = fold.add(panes[place], value) if place in panes else fold.first(value)
+                    panes[place] = (
+                        fold.add(panes[place], value) if place in panes else fold.first(value)
+                    )
             if late:
                 # The first frame tells this part from another that has the same records.
                 label = frames.encode([self.origin, partition, mark.late])
@@ -229,7 +240,9 @@ class Window(Stateful):
         if batch is None:
             return Range(range(0), count)
         assign = _Assign(self.rules, watermark, tick.parts, f"{tick.number} {tick.names[self]}")
-        operator = MapStream(session.new_operator(), "window", batch._plan(), session.capture(assign))
+        operator = MapStream(
+            session.new_operator(), "window", batch._plan(), session.capture(assign)
+        )
         if operator.partitions == count == 1:
             return operator
         return shuffles.shuffle(operator, _PairsAndMarks(count), "window")

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from shoal.dataset import Dataset
 from shoal.dataset.session import Session
-from shoal.dataset.writing import FileOutput, Keys, check_keys
+from shoal.dataset.writing import FileOutput, Keys, column_names
 from shoal.errors import UsageError
 from shoal.formats.compression import suffix_for
 from shoal.protocol.streams import Progress
@@ -35,7 +35,7 @@ class Writers:
         write: Callable[[FileOutput, Operator], None],
         options: RunOptions,
     ) -> Progress:
-        session, keys = self._session, check_keys(partition_by)
+        session, keys = self._session, column_names(partition_by, "partition_by")
         suffix_for(compression)
         folder = output_folder(path, session.cwd(), session.client, append=True)
 
@@ -111,4 +111,4 @@ class Writers:
 
         What `f` writes with dataset writers commits with the batch, exactly once.
         """
-        return run(self._session, self._node, Output(f), options)
+        return run(self._session, self._node, Output(f, skips_empty=False), options)
