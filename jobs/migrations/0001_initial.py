@@ -27,7 +27,6 @@ class Migration(migrations.Migration):
                 ('name', models.CharField(max_length=1000, primary_key=True, serialize=False)),
                 ('job', models.CharField(max_length=16)),
                 ('point', models.BinaryField()),
-                ('round', models.BigIntegerField(default=0)),
                 ('progress', models.JSONField(default=dict)),
                 ('stop', models.BooleanField(default=False)),
                 ('refreshes', models.IntegerField(default=0)),
