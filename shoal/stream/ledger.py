@@ -1,4 +1,4 @@
-"""A dict that is stored as a snapshot and its later changes, so a batch pays for what it changes."""
+"""A dict stored as a snapshot and its later changes, so a batch pays only for what it changes."""
 
 from collections.abc import Collection
 from typing import Any

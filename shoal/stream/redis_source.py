@@ -71,8 +71,10 @@ class RedisSource(Source):
     def _read(self, seconds: float) -> None:
         if seconds:
             self._redis.xread({self.key: self._after}, 1, round(seconds * 1000))
-        both = self._redis.pipeline().xrange(self.key, f"({self._after}", count=self._count)
-        entries, info = both.xinfo_stream(self.key).execute(raise_on_error=False)
+        both = self._redis.pipeline()
+        both.xrange(self.key, f"({self._after}", count=self._count)
+        both.xinfo_stream(self.key)
+        entries, info = both.execute(raise_on_error=False)
         if isinstance(entries, Exception):
             raise entries
         self._entries, self.lag = entries, 0

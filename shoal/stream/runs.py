@@ -105,6 +105,8 @@ class _Run:
         self.last, self.output, self.parts = last, output, Parts(name)
         self.names = name_nodes(last)
         self.sources = [node for node in self.names if isinstance(node, Source)]
+        # Whether an output has been published since the last save.
+        self._published = False
         self.point = self._open()
         self._save(self.point)
         self._publish()

@@ -78,14 +78,14 @@ class Stream(Writers):
         f: Callable[[Any, list[Any], Any], tuple[Any, Iterable[Any]]],
         partitions: int | None = None,
     ) -> Stream:
-        """`f(key, new values, state)` gives `(state, records)`. State starts as None, and ends so."""
+        """`f(key, new values, state)` gives `(state, records)`. None stands for no state."""
         name = getattr(_function(f, "flat_map_with_state"), "__name__", "the function")
         return self._then(KeyedState(self._node, f, name, check_partitions(partitions)))
 
     def update_state_by_key(
         self, f: Callable[[list[Any], Any], Any], partitions: int | None = None
     ) -> Stream:
-        """`f(new values, state)` gives a key's state. Each batch has `(key, state)` for its keys."""
+        """`f(new values, state)` gives a key's state. A batch has `(key, state)` for its keys."""
         step = partial(_update_state, _function(f, "update_state_by_key"))
         name = getattr(f, "__name__", "the function")
         return self._then(KeyedState(self._node, step, name, check_partitions(partitions)))

@@ -1,0 +1,100 @@
+import pytest
+
+import shoal
+
+
+def test_a_later_job_reads_only_new_files(cluster, folders):
+    def run():
+        with cluster.connect() as sc:
+            doubled = sc.watch(folders.input, "json", max_files=2).map(lambda n: 2 * n)
+            return doubled.write_json(folders.output, until_idle=0)
+
+    for number in range(3):
+        folders.drop(number, number + 10)
+    assert (run().batches, folders.written()) == (2, [0, 20, 2, 22, 4, 24])
+    folders.drop(50)
+    (folders.input / "upload.json.part").write_text("{")
+    progress = run()
+    assert (progress.batches, progress.records, progress.lag) == (3, 7, 0)
+    assert folders.written()[6:] == [100]
+    assert not list(folders.output.parent.glob(".shoal*"))
+
+
+def test_added_lines_are_read_and_a_rewritten_file_is_refused(sc, folders):
+    log, lines = folders.input / "log", sc.watch(folders.input)
+    log.write_text("one\n")
+    lines.write_json(folders.output, until_idle=0)
+    log.write_text("one\ntwo\n")
+    lines.write_json(folders.output, until_idle=0)
+    log.write_text("other\nlines\n")
+    with pytest.raises(shoal.InputError, match="changed after the stream had read it"):
+        lines.write_json(folders.output, until_idle=0)
+    assert folders.written() == ["one", "two"]
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_tables_in_and_out(sc, folders, format):
+    rows = [{"day": "a", "n": 1}, {"day": "b", "n": 2}]
+    getattr(sc.parallelize(rows), f"write_{format}")(folders.input / "first")
+    write = getattr(sc.watch(folders.input, format), f"write_{format}")
+    write(folders.output, partition_by="day", until_idle=0)
+    assert getattr(sc, f"read_{format}")(folders.output).collect() == rows
+
+
+def test_the_block_store_in_and_out(sc):
+    sc.parallelize(["a", "b"]).write_text("shoal://watched/1")
+    lines = sc.watch("shoal://watched")
+    lines.write_text("shoal://copied", until_idle=0)
+    sc.parallelize(["c"]).write_text("shoal://watched/2")
+    lines.write_text("shoal://copied", until_idle=0)
+    assert sc.read_text("shoal://copied").collect() == ["a", "b", "c"]
+
+
+def test_redis_batches_are_bounded_and_report_their_lag(sc, source):
+    source.add("bounded", *({"n": n} for n in range(25)))
+    batches, lags = [], []
+    sc.read_stream(source.url, "bounded", max_records=10, id_field="id").foreach_batch(
+        lambda batch, _: batches.append(batch.collect()),
+        name="bounded",
+        until=lambda progress: lags.append(progress.lag),
+        until_idle=0,
+    )
+    assert [len(batch) for batch in batches] == [10, 10, 5]
+    assert [int(record["n"]) for batch in batches for record in batch] == list(range(25))
+    assert len({record["id"] for batch in batches for record in batch}) == 25
+    assert lags == [0, 15, 5, 0]
+
+
+def test_entries_trimmed_before_they_were_read_are_not_passed_over(sc, source, folders):
+    def run(**options):
+        numbers = sc.read_stream(source.url, "trimmed", **options).map(lambda e: int(e["n"]))
+        numbers.write_json(folders.output, until_idle=0)
+
+    source.add("trimmed", {"n": 0})
+    run()
+    source.add("trimmed", {"n": 1})
+    source.client.xtrim("trimmed", 1, approximate=False)
+    run()
+    source.add("trimmed", {"n": 2}, {"n": 3}, {"n": 4})
+    source.client.xtrim("trimmed", 1, approximate=False)
+    with pytest.raises(shoal.InputError, match=r"2 entries .* were trimmed"):
+        run()
+    run(skip_trimmed=True)
+    assert folders.written() == [0, 1, 4]
+
+
+def test_bad_sources_are_refused(sc, source, folders):
+    source.client.set("text", "x")
+    for stream in (sc.read_stream(source.url, "text"), sc.watch(folders.input / "missing")):
+        with pytest.raises(shoal.InputError):
+            stream.write_text(folders.output)
+    for call in (
+        lambda: sc.read_stream("localhost", "key"),
+        lambda: sc.watch(folders.input, "xml"),
+        lambda: sc.watch(folders.input).write_text(folders.output, untill=1),
+        lambda: sc.watch(folders.input).window(10, 20, time=float),
+        lambda: sc.watch(folders.input).window(0, time=float),
+        lambda: sc.watch(folders.input).join(sc.range(1), refresh=1),
+    ):
+        with pytest.raises(shoal.UsageError):
+            call()
