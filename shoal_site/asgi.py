@@ -12,7 +12,7 @@ _django = get_asgi_application()
 # These import models, which Django must have set up first.
 from cluster import internal as cluster_internal  # noqa: E402
 from dashboard import consumers  # noqa: E402
-from jobs import (
+from jobs import (  # noqa: E402
     coordination_internal,
     streams_internal,
 )

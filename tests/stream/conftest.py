@@ -22,7 +22,7 @@ class Folders:
     def drop(self, *records):
         hidden = self.input / ".new"
         hidden.write_text("".join(f"{json.dumps(record)}\n" for record in records))
-        hidden.rename(self.input / f"{next(self._numbers)}.json")
+        hidden.rename(self.input / f"{next(self._numbers)}.jsonl")
 
     def written(self):
         parts = sorted(self.output.glob("batch-*/part-*"))

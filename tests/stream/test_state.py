@@ -76,7 +76,7 @@ def test_keyed_state_survives_a_new_job(cluster, folders):
 
 
 def test_a_table_is_kept_until_it_is_refreshed(sc, folders, tmp_path):
-    table, found = tmp_path / "table.json", []
+    table, found = tmp_path / "table.jsonl", []
     table.write_text('["a", ["old"]]\n')
     for _ in range(3):
         folders.drop(("a", 1), ("b", 2))
