@@ -7,4 +7,4 @@ from accounts.models import User
 
 
 def record(user: User, changed: Model, what: str) -> None:
-    LogEntry.objects.log_actions(user.pk, [changed], CHANGE, what)  # type: ignore[arg-type]
+    LogEntry.objects.log_actions(user.pk, [changed], CHANGE, what)

@@ -67,11 +67,6 @@ class RoleMiddleware(MiddlewareMixin):
         try:
             require(user_of(request), getattr(view, "role", role_for(request.method)))
         except ForbiddenError as error:
-            return self.process_exception(request, error)
-        return None
-
-    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if isinstance(error, ForbiddenError):
             return render(request, "403.html", {"exception": error}, status=403)
         return None
 

@@ -1,5 +1,6 @@
 """The node console. It writes no node's row: the coordinator carries out each action."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,7 @@ from cluster.names import NAME
 from shoal.errors import Error
 
 _name = RegexValidator(
-    rf"\A{NAME.pattern}\Z", "Use letters, digits, '.', '-' and '_'.", flags=NAME.flags
+    rf"\A{NAME.pattern}\Z", "Use letters, digits, '.', '-' and '_'.", flags=re.ASCII
 )
 
 
@@ -67,7 +68,7 @@ class NodeAdmin(ChangeOnly):
     def save_model(self, request: HttpRequest, node: Node, form: Any, change: bool) -> None:
         steering.move(user_of(request), node.name, node.rack)
 
-    def log_change(self, *arguments: Any) -> Any:
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
         """`steering` has logged it."""
 
 
@@ -99,7 +100,7 @@ class PoolAdmin(ChangeOnly):
     def save_model(self, request: HttpRequest, pool: Pool, form: Any, change: bool) -> None:
         steering.set_pool(user_of(request), pool.name, pool.weight, pool.limit)
 
-    def log_change(self, *arguments: Any) -> Any:
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
         """`steering` has logged it."""
 
     log_addition = log_change

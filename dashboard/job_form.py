@@ -48,7 +48,9 @@ def as_typed(params: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str,
     typed = {f"param-{name}": value for name, value in params.items()}
     for name, value in chosen_options(options).items():
         typed[f"option-{name}"] = ", ".join(map(str, value)) if isinstance(value, list) else value
-    return {n: v if isinstance(v, str) else json.dumps(v) for n, v in typed.items() if v is not None}
+    return {
+        n: v if isinstance(v, str) else json.dumps(v) for n, v in typed.items() if v is not None
+    }
 
 
 class JobForm:
@@ -91,7 +93,9 @@ class JobForm:
         name, default = f"option-{option}", _DEFAULTS[option]
         placeholder = "" if default in (None, []) else str(default)
         choices = _YES_NO if kind is bool else None
-        return Field(name, option, self._typed.get(name, ""), meta.description, placeholder, choices)
+        return Field(
+            name, option, self._typed.get(name, ""), meta.description, placeholder, choices
+        )
 
     def check(self) -> bool:
         """Put each error beside its field, and say whether there were none."""

@@ -10,13 +10,11 @@ from accounts.authentication import user_of
 from cluster.paging import Page, Paging
 from jobs import definitions, submission
 from jobs.internal import job_ended
-from jobs.models import Event
 from jobs.schemas import AttemptOut, EventOut, JobIn, JobOut, JobSummary, LogChunkOut, RerunIn
 from jobs.search import AttemptFilter, JobFilter
 from shoal.errors import UsageError
 
 router = Router(tags=["jobs"])
-events_router = Router(tags=["cluster"])
 
 
 def _idempotency_key(request: HttpRequest) -> str | None:
@@ -66,12 +64,6 @@ def list_attempts(
 @router.get("/{job_id}/events", response=Page[EventOut])
 def list_events(request: HttpRequest, job_id: str, paging: Query[Paging]) -> Any:
     return paging.page(submission.find(job_id).events.all(), "id")
-
-
-@events_router.get("", response=Page[EventOut])
-def list_cluster_events(request: HttpRequest, paging: Query[Paging]) -> Any:
-    """What happened to nodes, and why; the latest first."""
-    return paging.page(Event.objects.filter(job=None), "-id")
 
 
 @router.get("/{job_id}/logs", response=Page[LogChunkOut])

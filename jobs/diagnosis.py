@@ -65,7 +65,9 @@ def _waits(job: Job) -> Iterator[Finding]:
 
 def _hot_keys(job: Job) -> Iterator[Finding]:
     attempts = job.attempts.filter(counted=True, hot_key__isnull=False)
-    tasks = {(s, p): hot for s, p, hot in attempts.values_list("stage", "partition", "hot_key")}
+    tasks = {
+        (s, p): hot or () for s, p, hot in attempts.values_list("stage", "partition", "hot_key")
+    }
     records: Counter[tuple[int, str]] = Counter()
     for (number, _), (key, count) in tasks.items():
         records[number, key] += count
@@ -154,9 +156,10 @@ def _retries(job: Job) -> Iterator[Finding]:
     stage = job.stages.filter(failed__gt=0).order_by("-failed").first()
     if stage is None or job.state == "failed":
         return
-    for failure in job.attempts.filter(stage=stage.number, state="failed").values("failure")[:1]:
+    failed = job.attempts.filter(stage=stage.number, state="failed").first()
+    if failed and failed.failure:
         count = f"{stage.failed:,} attempt{pluralize(stage.failed)}"
-        text = f"{count} of stage {stage.number} failed: {failure['failure']['message'][:300]}"
+        text = f"{count} of stage {stage.number} failed: {failed.failure['message'][:300]}"
         yield Finding("retries", text, "Open a failed attempt for its traceback.", stage.number)
 
 

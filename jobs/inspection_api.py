@@ -147,7 +147,7 @@ def get_stack(request: HttpRequest, job_id: str, attempt: Query[str] = "") -> An
     """Where a running attempt is in its code just now; with no `attempt`, where the driver is."""
     job = submission.find(job_id)
     node, source = job.driver_node, f"driver.{job.driver_incarnation}"
-    running = job.state == "running" and node
+    running = job.state == "running" and bool(node)
     if attempt:
         found = _find_attempt(job, attempt)
         node, source, running = found.node, found.name, found.state == "running"

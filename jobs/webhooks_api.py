@@ -46,7 +46,7 @@ def set_webhook(request: HttpRequest, name: str, body: WebhookIn) -> Any:
     try:
         webhook.full_clean()
     except ValidationError as error:
-        raise UsageError("; ".join(f"{field}: {texts[0]}" for field, texts in error)) from None
+        raise UsageError(" ".join(error.messages)) from None
     webhook.save()
     audit.record(user_of(request), webhook, "set")
     return webhook

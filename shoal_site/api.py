@@ -21,6 +21,7 @@ from jobs import (
     inspection_api,
     queues_api,
     schedules_api,
+    status_api,
     streams_api,
     webhooks_api,
 )
@@ -46,7 +47,7 @@ api = NinjaAPI(
 )
 api.add_router("/jobs", jobs_api.router)
 api.add_router("/jobs", inspection_api.router)
-api.add_router("/events", jobs_api.events_router)
+api.add_router("", status_api.router)
 api.add_router("/schedules", schedules_api.router)
 api.add_router("/webhooks", webhooks_api.router)
 api.add_router("", accounts_api.router)

@@ -7,6 +7,7 @@ from sesame.views import LoginView
 
 from accounts.access import needs
 from accounts.models import Role
+from dashboard import api_page
 from shoal_site.api import api
 
 
@@ -18,6 +19,7 @@ def to_sign_in(request: HttpRequest) -> HttpResponse:
 
 urlpatterns = [
     path("api/v1/", api.urls),
+    path("api/docs/", api_page.reference, {"api": api}),
     path("admin/login/", to_sign_in),
     path("admin/", admin.site.urls),
     path("sign-in/link/", login_not_required(LoginView.as_view()), name="sign-in-link"),

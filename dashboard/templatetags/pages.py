@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import template
+from django.conf import settings
 
 from accounts import access
 from accounts.models import User
@@ -38,3 +39,8 @@ def may_steer(user: User, owner_id: int | None) -> bool:
 @register.filter
 def item(mapping: Mapping[str, Any], key: str) -> Any:
     return mapping.get(key, "")
+
+
+@register.simple_tag
+def public_url() -> str:
+    return str(settings.PUBLIC_URL)

@@ -13,7 +13,7 @@ const charts = {};
 function controls({ name, state }) {
   const button = (verb, text, kind = "") =>
     h("button", { class: `small ${kind}`, "data-call": `POST /nodes/${name}/${verb}`, "aria-label": `${text} ${name}` }, text);
-  return admin && [
+  return [
     demo && state === "up" && button("kill", "Kill", "danger"), " ",
     state === "up" && button("drain", "Drain"),
     ["draining", "drained", "quarantined"].includes(state) && button("resume", "Resume"),
@@ -29,7 +29,7 @@ function nodeRow(node) {
     usage ? gauge(`${usage.cpu.toFixed(1)} cores`, usage.cpu / node.slots) : "–",
     usage ? gauge(`${bytes(usage.memory)} of ${bytes(node.memory)}`, usage.memory / node.memory) : "–",
     usage ? gauge(`${bytes(usage.disk_used)} of ${bytes(usage.disk_total)}`, usage.disk_used / usage.disk_total) : "–",
-    controls(node),
+    ...(admin ? [controls(node)] : []),
   ];
 }
 
@@ -45,7 +45,7 @@ function drawNodes({ nodes, jobs, leader }) {
   const racks = [...Map.groupBy(nodes, (node) => node.rack)].sort();
   fill($("#racks"), racks.map(([rack, members]) => h("section", { class: "card rack" },
     h("h2", null, rack, " ", h("span", { class: "help" }, plural(members.length, "node"))),
-    table(rack, ["Node", "State", "Slots", "CPU", "Memory", "Disk", admin ? ">Actions" : ">Steered by admins"], members.map(nodeRow)))),
+    table(rack, ["Node", "State", "Slots", "CPU", "Memory", "Disk", ...(admin ? [">Actions"] : [])], members.map(nodeRow)))),
   !nodes.length && h("div", { class: "card" }, empty("No node has joined. Add a machine below.")));
   fill($("#charted"), nodes.map(({ name }) => h("option", null, name)));
   $("#usage").hidden = !nodes.length;

@@ -1,4 +1,5 @@
 // Elements are built from nodes and never from markup, so users' text stays text.
+import { moment } from "./format.js";
 
 export const $ = (selector, within = document) => within.querySelector(selector);
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -54,4 +55,14 @@ export const empty = (...children) => h("p", { class: "empty" }, children);
 
 export function notify(text, kind = "") {
   fill($("#messages"), h("p", { class: `notice ${kind}` }, text[0].toUpperCase() + text.slice(1)));
+}
+
+/** A page or fragment that the server has rendered. */
+export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+export function localTimes(within) {
+  for (const time of $$("time[datetime]", within)) {
+    time.title = time.dateTime;
+    time.textContent = moment(time.dateTime);
+  }
 }

@@ -1,8 +1,8 @@
 // What every page has: navigation, the theme, local times, and buttons that call the API.
 import { api } from "./api.js";
-import { $, $$, notify } from "./dom.js";
+import { $, $$, localTimes, notify } from "./dom.js";
 
-const section = location.pathname.replace(/^\/(jobs|submit)\/.*/, "/");
+const section = location.pathname.replace(/^\/(jobs|submit)\/.*/, "/").replace(/^\/schedule\//, "/schedules/");
 $$(".top nav a").findLast((link) => section.startsWith(link.pathname) && (link.pathname !== "/" || section === "/"))
   ?.setAttribute("aria-current", "page");
 
@@ -13,12 +13,9 @@ $("#theme").addEventListener("click", () => {
   dispatchEvent(new Event("themechange"));
 });
 
-for (const time of $$("time[datetime]")) {
-  time.title = time.dateTime;
-  time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-}
+localTimes(document);
 
-// <button data-call="POST /nodes/a/drain" data-confirm="…" data-body="{…}" data-then="reload|follow">
+// <button data-call="POST /nodes/a/drain" data-confirm="…" data-body="{…}" data-then="reload|follow|/a/path/">
 document.addEventListener("click", async ({ target }) => {
   const copying = target.closest("[data-copy]");
   if (copying) {
@@ -32,7 +29,7 @@ document.addEventListener("click", async ({ target }) => {
   try {
     const answer = await api(...call.split(" "), body && JSON.parse(body));
     if (then === "reload") location.reload();
-    if (then === "follow") location.assign(`/jobs/${answer.id}/`);
+    else if (then) location.assign(then === "follow" ? `/jobs/${answer.id}/` : then);
   } catch (error) {
     notify(error.message, "error");
   }
