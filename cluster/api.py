@@ -25,6 +25,8 @@ class NodeOut(Schema):
     reason: str
     slots: int
     memory: int
+    disk_used: int
+    disk_free: int
     incarnation: int
 
 
@@ -54,7 +56,7 @@ def get_usage(request: HttpRequest, name: str) -> Any:
 
 @router.post("/nodes/{name}/drain", response={202: NodeOut}, auth=_admin)
 def drain(request: HttpRequest, name: str) -> Any:
-    """Let the node finish its work, and give it no more."""
+    """Let the node finish its work, move its blocks away, and give it no more."""
     return Status(202, steering.steer(user_of(request), name, "drain"))
 
 
@@ -71,9 +73,9 @@ def quarantine(request: HttpRequest, name: str) -> Any:
 
 
 @router.post("/nodes/{name}/retire", response={202: NodeOut}, auth=_admin)
-def retire(request: HttpRequest, name: str) -> Any:
-    """Take the node out of the cluster, and revoke its credentials."""
-    return Status(202, steering.steer(user_of(request), name, "retire"))
+def retire(request: HttpRequest, name: str, force: bool = False) -> Any:
+    """Once its blocks are safe without it, or at once with `force`, revoke its credentials."""
+    return Status(202, steering.steer(user_of(request), name, "retire", force=force))
 
 
 @router.put("/nodes/{name}/rack", response={202: NodeOut}, auth=_admin)

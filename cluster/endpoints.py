@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
 import msgspec
@@ -26,7 +26,7 @@ T = TypeVar("T")
 _threads = ThreadPoolExecutor(8, "database")
 
 
-async def in_database(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+def to_database(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
     def call() -> T:
         try:
             return function(*args, **kwargs)
@@ -34,7 +34,11 @@ async def in_database(function: Callable[P, T], *args: P.args, **kwargs: P.kwarg
             connection.close()
             raise
 
-    return await asyncio.get_running_loop().run_in_executor(_threads, call)
+    return _threads.submit(call)
+
+
+async def in_database(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    return await asyncio.wrap_future(to_database(function, *args, **kwargs))
 
 
 def route(method: str, path: str, handler: Callable[[Request], Awaitable[Any]]) -> Route:

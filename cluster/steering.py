@@ -19,10 +19,10 @@ VERBS: dict[str, NodeMode] = {
 
 
 @transaction.atomic
-def steer(user: User, name: str, verb: str) -> Node:
+def steer(user: User, name: str, verb: str, *, force: bool = False) -> Node:
     node = nodes.find(name)
     audit.record(require(user, Role.ADMIN), node, verb)
-    nodes.steer(name, VERBS[verb])
+    nodes.steer(name, VERBS[verb], force=force)
     return node
 
 

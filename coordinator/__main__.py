@@ -9,6 +9,8 @@ import django
 
 django.setup()
 
+from django.conf import settings  # noqa: E402
+
 from cluster import leases  # noqa: E402
 from coordinator import errands  # noqa: E402
 from coordinator.loop import Coordinator  # noqa: E402
@@ -17,7 +19,9 @@ from coordinator.transport import RedisTransport  # noqa: E402
 
 # Reads like the time of day, for history, but never jumps.
 _origin = time.time() - time.monotonic()
-coordinator = Coordinator(DatabaseStore(), RedisTransport(), lambda: _origin + time.monotonic())
+coordinator = Coordinator(
+    DatabaseStore(), RedisTransport(), lambda: _origin + time.monotonic(), settings.REPAIR_AFTER
+)
 errands.start()
 gc.freeze()
 gc.set_threshold(50_000, 20, 100)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
-from jobs import schedules, webhooks
+from jobs import holds, schedules, webhooks
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +16,7 @@ _EVERY = 1.0
 
 
 def start() -> None:
-    for errand in (schedules.fire_due, webhooks.deliver_due):
+    for errand in (schedules.fire_due, webhooks.deliver_due, holds.sweep):
         threading.Thread(target=_repeat, args=(errand,), name="errand", daemon=True).start()
 
 

@@ -8,6 +8,7 @@ from shoal.protocol import limits
 from shoal.protocol.messages import Delivery, Message, Wake
 from shoal.protocol.records import Rows
 from shoal.protocol.requests import Request
+from shoal.replication.machine import Replication
 from shoal.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
@@ -60,10 +61,17 @@ class Transport(Protocol):
 
 
 class Coordinator:
-    def __init__(self, store: Store, transport: Transport, clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        transport: Transport,
+        clock: Callable[[], float],
+        repair_after: float = limits.REPAIR_AFTER,
+    ) -> None:
         self.store, self.transport, self.clock = store, transport, clock
         self.epoch: int | None = None
         self.scheduler: Scheduler | None = None
+        self._repair_after = repair_after
         self._next_probe = self._next_upkeep = 0.0
         self._wake_at: float | None = None
 
@@ -85,7 +93,9 @@ class Coordinator:
 
     def _take_over(self, epoch: int) -> Scheduler:
         self.store.renew(epoch)
-        self.scheduler = Scheduler(self.store.load(), self.clock())
+        rows, now = self.store.load(), self.clock()
+        self.scheduler = Scheduler(rows, now)
+        self.replication = Replication(rows, now, self._repair_after)
         self.transport.rewind()
         self._next_probe = self._next_upkeep = 0.0
         log.info("leading in epoch %d", epoch)
@@ -104,7 +114,11 @@ class Coordinator:
         messages = self.transport.receive(0 if upkeep else max(0, due - now))
         woken = upkeep or any(isinstance(message, Wake) for message in messages)
         requests = self.store.requests() if woken else {}
-        step = scheduler.step([*requests.values(), *messages], self.clock())
+        events: list[Request | Message] = [*requests.values(), *messages]
+        now = self.clock()
+        scheduler.state.storing, scheduler.state.full = self.replication.constraints()
+        step = scheduler.step(events, now)
+        self.replication.step(events, now, step.rows, step.commands)
         self._wake_at = step.wake_at
         if step.rows or requests:
             self.store.save(epoch, step.rows, list(requests))

@@ -8,9 +8,11 @@ from django.db import connection
 from django.db.models import Model, QuerySet
 from msgspec.structs import asdict
 
-from cluster.models import Node, Pool
+from cluster.files.transactions import store_id
+from cluster.models import Block, Node, Pool
 from jobs import models
 from shoal.protocol import records
+from shoal.protocol.blocks import BlockRecord
 from shoal.protocol.messages import Metrics, attempt_id
 from shoal.protocol.plans import Payload, StageSpec
 from shoal.protocol.records import Rows
@@ -25,6 +27,8 @@ _NO_METRICS = asdict(Metrics())
 def write(rows: Rows) -> None:
     """By plain SQL: building ORM queries would cost several times what the database does."""
     _update(Node, "name", map(asdict, rows.nodes))
+    _update(Node, "name", map(asdict, rows.disks))
+    _update(Block, "id", ({"id": block.id, "nodes": _json(block.nodes)} for block in rows.blocks))
     _update(models.Job, "id", map(_job_row, rows.jobs))
     _upsert(models.Action, ("job_id", "number"), map(_action_row, rows.actions))
     _upsert(models.StageSpec, ("job_id", "number"), map(_spec_row, rows.new_stages))
@@ -40,8 +44,11 @@ def write(rows: Rows) -> None:
 
 def read() -> Rows:
     jobs = models.Job.objects.filter(admitted=True, state__in=("queued", "running"))
+    blocks = Block.objects.values_list("id", "size", "file__replicas", "nodes")
     rows = Rows(
         nodes=_records(Node.objects.filter(incarnation__gt=0), records.NodeRecord),
+        store=store_id(),
+        blocks=[BlockRecord(*row) for row in blocks.iterator()],
         pools=_records(Pool.objects.all(), SetPool),
         jobs=_records(jobs.order_by("created_at"), records.JobRecord),
     )

@@ -8,10 +8,13 @@ from django.http import Http404
 
 from accounts import vault
 from cluster import endpoints, nodes, requests
+from cluster.files.holds import Caller
+from cluster.models import Hold
 from jobs.models import Action, Attempt, Job, LogChunk, Memo, Payload, Stage
 from shoal.errors import JobError, ReplacedError, UsageError
 from shoal.protocol import calls, plans
 from shoal.protocol.calls import ActionStatus, Briefing, End, TaskResult
+from shoal.protocol.files import PAYLOADS
 from shoal.protocol.messages import Failure, Metrics
 from shoal.protocol.options import Options
 from shoal.protocol.records import ENDINGS
@@ -128,10 +131,13 @@ def load_payload(digest: str) -> bytes:
 
 def free_payloads(job_id: str, keys: list[str]) -> None:
     Payload.objects.filter(job=job_id, digest__in=keys).delete()
+    Caller(job_id).holds(PAYLOADS).filter(label__in=keys).delete()
 
 
 def has_payloads(keys: list[str]) -> bool:
-    return Payload.objects.filter(digest__in=keys).count() == len(keys)
+    rows = Payload.objects.filter(digest__in=keys).values_list("digest", flat=True)
+    blocks = Hold.objects.filter(holder=PAYLOADS, label__in=keys).values_list("label", flat=True)
+    return {*rows, *blocks} == set(keys)
 
 
 def store_logs(chunks: list[calls.LogChunk]) -> None:

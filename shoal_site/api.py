@@ -14,6 +14,7 @@ from accounts.authentication import signed_in
 from accounts.models import Role
 from cluster import accounts_api, locks_api
 from cluster import api as cluster_api
+from cluster.files import api as files_api
 from cluster.problems import CONTENT_TYPE, document, status_and_detail
 from jobs import api as jobs_api
 from jobs import (
@@ -56,6 +57,7 @@ api.add_router("/locks", locks_api.router)
 api.add_router("/queues", queues_api.router)
 api.add_router("/streams", streams_api.router)
 api.add_router("", cluster_api.router)
+api.add_router("", files_api.router)
 
 
 def _problem(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:

@@ -11,6 +11,8 @@ _django = get_asgi_application()
 
 # These import models, which Django must have set up first.
 from cluster import internal as cluster_internal  # noqa: E402
+from cluster.files import api as files_api  # noqa: E402
+from cluster.files import internal as files_internal  # noqa: E402
 from dashboard import consumers  # noqa: E402
 from jobs import (  # noqa: E402
     coordination_internal,
@@ -27,10 +29,12 @@ async def _healthz(request: Request) -> PlainTextResponse:
 _direct = Starlette(
     routes=[
         Route("/healthz", _healthz),
+        files_api.upload_route,
         Mount(
             "/internal",
             routes=[
                 *cluster_internal.routes,
+                *files_internal.routes,
                 *jobs_internal.routes,
                 *coordination_internal.routes,
                 *streams_internal.routes,
@@ -46,4 +50,5 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await consumers.application(scope, receive, send)
         return
     direct = scope["path"].startswith(("/internal/", "/healthz"))
+    direct |= scope.get("method") == "PUT" and scope["path"].startswith("/api/v1/files/")
     await (_direct if direct else _pages)(scope, receive, send)

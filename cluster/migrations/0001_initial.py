@@ -1,3 +1,5 @@
+import cluster.models
+import django.db.models.deletion
 from django.db import migrations, models
 
 
@@ -31,6 +33,9 @@ class Migration(migrations.Migration):
                 ('mode', models.CharField(default='up', max_length=16)),
                 ('state', models.CharField(default='lost', max_length=16)),
                 ('reason', models.TextField(blank=True)),
+                ('disk_used', models.BigIntegerField(default=0)),
+                ('disk_free', models.BigIntegerField(default=0)),
+                ('unknown_blocks', models.IntegerField(default=0)),
             ],
         ),
         migrations.CreateModel(
@@ -49,6 +54,42 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Store',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('identity', models.CharField(default=cluster.models.new_identity, max_length=32)),
+                ('turn', models.BigIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='File',
+            fields=[
+                ('id', models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ('key', models.BinaryField(null=True, unique=True)),
+                ('size', models.BigIntegerField(default=0)),
+                ('block_size', models.BigIntegerField(default=0)),
+                ('replicas', models.IntegerField(default=0)),
+                ('turn', models.BigIntegerField(default=0)),
+                ('whole', models.BooleanField(default=False)),
+                ('named', models.BooleanField(default=False)),
+                ('modified', models.FloatField(default=0)),
+                ('removed_at', models.FloatField(null=True)),
+            ],
+            options={
+                'indexes': [models.Index(fields=['removed_at', 'key'], name='files_by_removal')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Block',
+            fields=[
+                ('id', models.CharField(max_length=48, primary_key=True, serialize=False)),
+                ('index', models.IntegerField()),
+                ('size', models.BigIntegerField()),
+                ('nodes', models.JSONField()),
+                ('file', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='blocks', to='cluster.file')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Waiter',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -59,6 +100,20 @@ class Migration(migrations.Migration):
             ],
             options={
                 'constraints': [models.UniqueConstraint(fields=('lease', 'ticket'), name='one_place')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Hold',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('job', models.CharField(blank=True, max_length=16)),
+                ('holder', models.CharField(max_length=100)),
+                ('label', models.CharField(blank=True, db_index=True, max_length=1000)),
+                ('until', models.FloatField(db_index=True, null=True)),
+                ('file', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='holds', to='cluster.file')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('job', 'holder', 'file'), name='one_hold')],
             },
         ),
     ]

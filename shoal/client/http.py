@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 import msgspec
 
+from shoal.client import tls
 from shoal.errors import ClusterError, Error, JobError, ReplacedError, UsageError
 from shoal.protocol import limits
 
@@ -29,7 +30,7 @@ class Connection:
             headers={"Authorization": f"Bearer {token}"},
             timeout=httpx.Timeout(60, connect=10),
             # Loading certificates takes longer than a small job, and plain HTTP needs none.
-            verify=self.url.startswith("https:"),
+            verify=self.url.startswith("https:") and tls.for_client(),
             trust_env=self.url.startswith("https:"),
         )
 

@@ -6,6 +6,8 @@ from typing import TypeVar
 
 from msgspec import msgpack, structs
 
+from shoal.client.blocks.link import Link
+from shoal.client.blocks.store import BlockStore
 from shoal.client.http import Connection
 from shoal.client.sealing import seal, unseal
 from shoal.errors import ClusterError, UsageError
@@ -25,6 +27,7 @@ class JobClient:
         self.connection = Connection(url, briefing.token)
         self.mask = Masker(briefing.secrets.values())
         self._key = briefing.sealing_key
+        self.blocks = BlockStore(Link.through(self.connection))
         self._path = f"/jobs/{briefing.job}"
 
     def call(self, path: str, body: object, answer: type[T]) -> T:
@@ -43,9 +46,11 @@ class JobClient:
                 "write it to a file and read that in the tasks"
             )
         payload = Payload(digest, len(data), tag=secrets.token_hex(8) if freeable else "")
-        self.connection.request(
-            "PUT", f"/internal{self._path}/payloads/{payload.key}", content=data
-        )
+        if payload.size > limits.BLOCK_PAYLOAD:
+            self.blocks.store_payload(payload.key, data)
+        else:
+            path = f"/internal{self._path}/payloads/{payload.key}"
+            self.connection.request("PUT", path, content=data)
         return payload
 
     def free(self, keys: list[str]) -> None:
@@ -58,7 +63,10 @@ class JobClient:
     def load(self, payload: Payload) -> bytes:
         if payload.data is not None:
             return unseal(self._key, payload.data)
-        data = self.connection.get(f"{self._path}/payloads/{payload.key}")
+        if payload.size > limits.BLOCK_PAYLOAD:
+            data = self.blocks.load_payload(payload.key)
+        else:
+            data = self.connection.get(f"{self._path}/payloads/{payload.key}")
         if digest_of(data) != payload.digest:
             raise ClusterError(f"stored payload {payload.digest} is corrupt")
         return unseal(self._key, data)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from shoal.formats.compression import codec_of
 from shoal.protocol.limits import KB, MB
@@ -13,6 +14,7 @@ _MOST = 128 * MB
 # Opening a file costs about as much as reading this many bytes.
 _OPENING = 4 * KB
 _COMPRESSION = 4
+_PACKED = 1 * MB
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,8 @@ def divide(
     """
     total = sum(weight(file) + _OPENING for file in files)
     count = partitions or partition_count(total, parallelism)
+    if not partitions and any(file.block_size for file in files):
+        return _by_block(files, math.ceil(total / count), splits)
     opening = _OPENING if len(files) > count else 0
     share = max(1, math.ceil(sum(weight(file) + opening for file in files) / count))
     shares: list[list[Piece]] = [[] for _ in range(count)]
@@ -64,3 +68,32 @@ def divide(
             start = stop
         offset += weight(file) + opening
     return shares if partitions else [pieces for pieces in shares if pieces] or [[]]
+
+
+def _by_block(
+    files: list[InputFile], share: int, splits: Callable[[InputFile], bool]
+) -> list[list[Piece]]:
+    """No task reads two blocks of one file, so that a node can have all of its input."""
+    shares: list[list[Piece]] = []
+    room = 0
+    for file in files:
+        cuts = [0, file.size]
+        if splits(file) and file.size:
+            block = min(file.size, file.block_size or file.size)
+            step = math.ceil(block / max(1, round(block / share)))
+            starts = range(0, file.size, block)
+            cuts = [
+                at for start in starts for at in range(start, min(file.size, start + block), step)
+            ]
+            cuts.append(file.size)
+        # Only files so small that moving them costs less than a task share one.
+        size = weight(file) + _OPENING
+        packs = len(cuts) == 2 and size <= _PACKED
+        if packs and size <= room:
+            shares[-1].append(Piece(file, 0, file.size))
+            room -= size
+        else:
+            shares += ([Piece(file, start, stop)] for start, stop in pairwise(cuts))
+            room = share - size if packs else 0
+    read = ([p for p in pieces if p.stop or not splits(p.file)] for pieces in shares)
+    return [pieces for pieces in read if pieces] or [[]]

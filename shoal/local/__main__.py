@@ -6,12 +6,13 @@ import time
 
 from shoal.errors import Error
 from shoal.local.home import Home
-from shoal.local.supervisor import Shape, running
+from shoal.local.supervisor import Shape, running, storing_shape
 
 home = Home.current()
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+nodes, racks = storing_shape(home)
 try:
-    with running(home, Shape(port=0)) as cluster:
+    with running(home, Shape(nodes, racks=racks, port=0)) as cluster:
         # Kept until this process ends, so that a newcomer waits and then starts a new cluster.
         while not (unused := home.lock("users")):
             cluster.tend()

@@ -15,7 +15,10 @@ _WITHHELD = (
     "REDIS_URL",
     "SHOAL_SECRET_KEY",
     "SHOAL_TOKEN",
+    "SHOAL_JOIN_TOKEN",
 )
+# The exit code of a node that the cluster has sent away, which is not to be started again.
+DISMISSED = 3
 
 
 class NodeConfig(msgspec.Struct):
@@ -27,6 +30,19 @@ class NodeConfig(msgspec.Struct):
     memory: int
     host: str
     folder: str
+    # The data server's; 0 picks a free one.
+    port: int = 0
+    # The most bytes of blocks that it keeps.
+    disk: int | None = None
+
+    @property
+    def blocks(self) -> Path:
+        return Path(self.folder, "blocks")
+
+    @property
+    def member_file(self) -> Path:
+        """Exists once the node has joined, and holds its rack."""
+        return Path(self.folder, "member")
 
     @property
     def scratch(self) -> Path:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from shoal.local.node_config import DISMISSED
 from shoal.local.tether import Tether
 
 _STEADY_AFTER = 10.0
@@ -58,7 +59,7 @@ class Supervised:
 
     def revive(self) -> bool:
         """Start it again if it has died, less eagerly each time that it dies young."""
-        if self.exit_code is None:
+        if self.exit_code in (None, DISMISSED):
             return False
         self._tether.cut()
         age = time.monotonic() - self._started

@@ -35,6 +35,15 @@ class Shape:
     demo: bool = False
 
 
+def storing_shape(home: Home) -> tuple[int, int]:
+    """How many nodes and racks it takes to serve the files that earlier clusters stored here."""
+    folders = home.path.glob("nodes/node-*")
+    numbered = {int(f.name[5:]): f for f in folders if f.name[5:].isdecimal()}
+    nodes = max((n for n, f in numbered.items() if any(f.glob("blocks/*/*"))), default=1)
+    members = (numbered[n] / "member" for n in numbered if n <= nodes)
+    return nodes, max(1, len({file.read_text() for file in members if file.exists()}))
+
+
 def machine_slots() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
@@ -104,6 +113,8 @@ class Cluster:
             folder=str(self.home.node(name)),
         )
         config.ready_file.unlink(missing_ok=True)
+        # Starting the whole cluster anew brings back even a node that was retired.
+        config.member_file.unlink(missing_ok=True)
         self._run(name, *config.command())
         return config
 

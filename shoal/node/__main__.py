@@ -1,8 +1,8 @@
 import logging
 import sys
 
-from shoal.errors import Error
-from shoal.local.node_config import NodeConfig
+from shoal.errors import Error, JobError
+from shoal.local.node_config import DISMISSED, NodeConfig
 from shoal.node.daemon import serve
 
 logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
@@ -10,4 +10,5 @@ logging.getLogger("shoal").setLevel(logging.INFO)
 try:
     serve(NodeConfig.from_environment())
 except Error as error:
-    sys.exit(f"error: {error}")
+    print(f"error: {error}", file=sys.stderr)
+    sys.exit(DISMISSED if isinstance(error, JobError) else 1)

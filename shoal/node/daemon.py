@@ -13,17 +13,21 @@ from celery.exceptions import SecurityWarning
 from filelock import FileLock, Timeout
 from msgspec import msgpack
 
+from shoal.client import tls
 from shoal.client.http import Connection
 from shoal.errors import ClusterError
-from shoal.local.node_config import NodeConfig
-from shoal.node import data_server, usage
+from shoal.local.node_config import DISMISSED, NodeConfig
+from shoal.node import usage
 from shoal.node.celery_app import make_app
+from shoal.node.data_server import DataServer
 from shoal.node.drivers import Drivers
+from shoal.node.keeper import Keeper
 from shoal.node.logs import LogShipper
 from shoal.node.runners import Runners, start_fork_server
 from shoal.node.slots import Slots
 from shoal.node.uplink import Uplink
 from shoal.protocol import messages
+from shoal.protocol.blocks import BlockCommand
 from shoal.protocol.calls import Join, Versions, Welcome
 from shoal.protocol.messages import Delivery, Heartbeat
 
@@ -38,7 +42,10 @@ class Daemon:
         self.epoch = 0
         web = Connection(config.url, welcome.token)
         self.uplink = Uplink(welcome.redis_url, config.name, welcome.incarnation)
-        self.runners = Runners(config, web, welcome.peer_token, LogShipper(web))
+        self.keeper = Keeper(config, welcome, self.uplink.send)
+        self.runners = Runners(
+            config, web, welcome.peer_token, str(self.keeper.disk.folder), LogShipper(web)
+        )
         self.slots = Slots(config, self.runners, self.uplink)
         self.drivers = Drivers(self.runners)
         self.uplink.start(self.heartbeat)
@@ -57,6 +64,8 @@ class Daemon:
 
     def _obey(self, command: messages.NodeCommand) -> None:
         match command:
+            case BlockCommand():
+                self.keeper.obey(command)
             case messages.Launch():
                 self.slots.launch(command)
             case messages.Kill():
@@ -71,7 +80,7 @@ class Daemon:
                 self.slots.release(command.job)
             case messages.Shutdown():
                 log.warning("stopping: %s", command.reason)
-                os._exit(1)
+                os._exit(DISMISSED)
 
 
 def serve(config: NodeConfig) -> None:
@@ -87,15 +96,19 @@ def serve(config: NodeConfig) -> None:
     # No one can ask for an earlier incarnation's outputs.
     shutil.rmtree(config.scratch, ignore_errors=True)
     try:
-        listener = socket.create_server((config.host, 0), backlog=1024)
+        listener = socket.create_server((config.host, config.port), backlog=1024)
     except OSError as error:
         raise ClusterError(f"cannot listen on {config.host}: {error.strerror}") from None
-    address = f"http://{config.host}:{listener.getsockname()[1]}"
+    secure = tls.for_server()
+    address = f"http{'s' if secure else ''}://{config.host}:{listener.getsockname()[1]}"
     join = Join(Versions(), config.name, config.rack, config.slots, config.memory, address)
+    join.returning = config.member_file.exists()
     answer = Connection(config.url, config.join_token).post("/nodes", join)
     welcome = msgpack.decode(answer, type=Welcome)
     daemon = Daemon(config, welcome)
-    data_server.start(listener, config.scratch, welcome.peer_token)
+    config.member_file.write_text(config.rack)
+    DataServer(listener, secure, config.scratch, daemon.keeper, welcome.token).start()
+    daemon.keeper.start()
     usage.start(welcome.redis_url, config.name, config.folder)
     _consume(daemon, welcome)
 

@@ -16,6 +16,8 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
+from shoal.client.blocks.link import Here
+from shoal.client.blocks.store import BlockStore
 from shoal.client.job import JobClient
 from shoal.context.program import run_program
 from shoal.node import stacks
@@ -35,6 +37,7 @@ class Setup(Struct):
     node: str
     scratch: str
     peer_token: str
+    blocks: str
     briefing: Briefing
     environment: Payload | None
 
@@ -91,6 +94,8 @@ class _Runner:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.client = JobClient(setup.url, setup.briefing)
+        self.client.blocks.link.here = Here(setup.node, Path(setup.blocks))
+        BlockStore.of_runner = self.client.blocks
         self.scratch = Path(setup.scratch)
         self.fetcher = Fetcher(setup.node, self.scratch, setup.peer_token)
         self.code: Path | None = None

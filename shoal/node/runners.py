@@ -145,11 +145,11 @@ class Runners:
     """Keeps runners warm between a job's attempts."""
 
     def __init__(
-        self, config: NodeConfig, web: Connection, peer_token: str, logs: LogShipper
+        self, config: NodeConfig, web: Connection, peer_token: str, blocks: str, logs: LogShipper
     ) -> None:
         self.logs = logs
         self.config = config
-        self._web, self._peer_token = web, peer_token
+        self._web, self._peer_token, self._blocks = web, peer_token, blocks
         self._briefings: dict[str, Briefing] = {}
         self._released: OrderedDict[str, None] = OrderedDict()
         self._idle: list[Runner] = []
@@ -176,7 +176,15 @@ class Runners:
         config, briefing = self.config, self.briefing(job)
         scratch = str(config.scratch)
         return Runner(
-            runner.Setup(config.url, config.name, scratch, self._peer_token, briefing, environment)
+            runner.Setup(
+                config.url,
+                config.name,
+                scratch,
+                self._peer_token,
+                self._blocks,
+                briefing,
+                environment,
+            )
         )
 
     def put_back(self, used: Runner) -> None:

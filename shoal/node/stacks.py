@@ -11,10 +11,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse
-from starlette.routing import Route
-
 _SIGNAL = signal.SIGUSR2
 _PATIENCE = 3.0
 
@@ -36,10 +32,10 @@ def offer(scratch: str, job: str) -> None:
         faulthandler.register(_SIGNAL, path.open("a"), all_threads=True)
 
 
-def _stack(request: Request) -> PlainTextResponse:
-    job = request.path_params["job"]
+def stack_of(job: str, source: str) -> str | None:
+    """None if it has not started yet, or has just ended."""
     with suppress(KeyError, OSError):
-        pid, scratch = running[job, request.path_params["source"]]
+        pid, scratch = running[job, source]
         path, text = _file(scratch, job, pid), ""
         os.truncate(path, 0)
         os.kill(pid, _SIGNAL)
@@ -48,8 +44,5 @@ def _stack(request: Request) -> PlainTextResponse:
             time.sleep(0.05)
             text, before = path.read_text(errors="replace"), text
             if text and text == before:
-                return PlainTextResponse(text)
-    return PlainTextResponse("it has not started yet, or has just ended", 404)
-
-
-route = Route("/stacks/{job}/{source}", _stack)
+                return text
+    return None

@@ -12,7 +12,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from shoal.protocol import limits
-from shoal.protocol.messages import EVENTS_KEPT, EVENTS_STREAM, Heartbeat, Outcome, Report
+from shoal.protocol.messages import EVENTS_KEPT, EVENTS_STREAM, Heartbeat, Message, Outcome, Report
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Uplink:
 
     def _beat(self, heartbeat: Callable[[], Heartbeat]) -> None:
         while True:
-            self._send(heartbeat())
+            self.send(heartbeat())
             time.sleep(limits.HEARTBEAT_EVERY)
 
     def _send_reports(self) -> None:
@@ -57,9 +57,9 @@ class Uplink:
             for outcome, ended in taken:
                 outcome.age = time.monotonic() - ended
             if taken:
-                self._send(Report(*self._sender, [outcome for outcome, _ in taken]))
+                self.send(Report(*self._sender, [outcome for outcome, _ in taken]))
 
-    def _send(self, message: Report | Heartbeat) -> None:
+    def send(self, message: Message) -> None:
         try:
             fields = {"m": msgspec.msgpack.encode(message)}
             self._redis.xadd(EVENTS_STREAM, fields, maxlen=EVENTS_KEPT)  # type: ignore[arg-type]

@@ -26,6 +26,8 @@ class Join(Struct):
     slots: int
     memory: int
     address: str
+    # Its folder has been a member before.
+    returning: bool = False
 
 
 class Welcome(Struct):
@@ -35,6 +37,8 @@ class Welcome(Struct):
     token: str
     redis_url: str
     peer_token: str
+    # The identity of the database, under which the node keeps its blocks.
+    store: str
 
 
 class Open(Struct):

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from shoal.protocol.blocks import Copied, CopyBlock, DeleteBlocks, DiskReport, TakeInventory
 from shoal.protocol.plans import Payload
 
 EVENTS_STREAM = "shoal:events"
@@ -135,7 +136,18 @@ class Shutdown(Command):
     reason: str
 
 
-NodeCommand = Launch | Kill | StartDriver | StopDriver | Discard | Release | Shutdown
+NodeCommand = (
+    CopyBlock
+    | DeleteBlocks
+    | TakeInventory
+    | Launch
+    | Kill
+    | StartDriver
+    | StopDriver
+    | Discard
+    | Release
+    | Shutdown
+)
 
 
 class Delivery(Struct):
@@ -189,4 +201,4 @@ class Wake(Struct, tag=True):
     """Web has stored a request."""
 
 
-Message = Report | Heartbeat | Probe | Wake
+Message = Copied | DiskReport | Report | Heartbeat | Probe | Wake

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from shoal.protocol.blocks import BlockRecord, DiskRecord
 from shoal.protocol.messages import Failure, Metrics, Tally
 from shoal.protocol.options import Options
 from shoal.protocol.plans import Commit, Payload, StageSpec
@@ -13,7 +14,7 @@ Ending = Literal["succeeded", "failed", "cancelled"]
 JobState = Literal["queued", "running"] | Ending
 ActionState = Literal["running", "committing", "aborting"] | Ending
 AttemptState = Literal["running", "lost"] | Ending
-NodeState = Literal["lost", "drained"] | NodeMode
+NodeState = Literal["up", "lost", "draining", "drained", "quarantined", "retired"]
 Locality = Literal["node", "rack", "any"]
 # Why an attempt was started.
 Cause = Literal["first", "retry", "rerun", "speculative", "verify"]
@@ -142,6 +143,10 @@ class Rows(Struct):
     # With the job and the action that they were counted in.
     tallies: list[tuple[str, int, Tally]] = []
     notes: list[Note] = []
+    blocks: list[BlockRecord] = []
+    disks: list[DiskRecord] = []
+    # Only loaded: the identity of the database.
+    store: str = ""
 
     def __bool__(self) -> bool:
         return any(getattr(self, name) for name in self.__struct_fields__)

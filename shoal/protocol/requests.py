@@ -4,10 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from shoal.protocol.blocks import BlockRequest
 from shoal.protocol.options import Options
 from shoal.protocol.plans import Plan
 
-NodeMode = Literal["up", "draining", "quarantined", "retired"]
+# A node that is retiring drains until its blocks are safe without it, and is then retired.
+NodeMode = Literal["up", "draining", "quarantined", "retiring", "retired"]
 
 
 class NodeJoined(Struct, tag=True):
@@ -81,4 +83,13 @@ class DriverEnded(FromDriver):
 
 
 DriverRequest = SubmitAction | CancelAction | FreeStages | ClientSeen | DriverEnded
-Request = NodeJoined | NodeStopped | SteerNode | SetPool | SubmitJob | CancelJob | DriverRequest
+Request = (
+    BlockRequest
+    | NodeJoined
+    | NodeStopped
+    | SteerNode
+    | SetPool
+    | SubmitJob
+    | CancelJob
+    | DriverRequest
+)

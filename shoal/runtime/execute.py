@@ -23,6 +23,8 @@ def execute(attempt: Attempt, program: Payload) -> Outcome:
     outcome = Outcome(attempt.id, metrics=attempt.metrics)
     started = time.perf_counter()
     running.current = attempt
+    link = attempt.client.blocks.link
+    link.bytes_local = link.bytes_remote = 0
     try:
         _run(attempt, _load(attempt.client, program), outcome)
         counts = Counter.in_use or attempt.client.briefing.options.max_bad_records > 0
@@ -31,6 +33,8 @@ def execute(attempt: Attempt, program: Payload) -> Outcome:
         outcome.failure = failures.describe(error)
         attempt.output.unlink(missing_ok=True)
     running.current = None
+    attempt.metrics.bytes_local += link.bytes_local
+    attempt.metrics.bytes_remote += link.bytes_remote
     outcome.hot_key = attempt.shuffled_keys.hottest()
     if mask := attempt.client.mask:
         outcome.failure = mask.within(outcome.failure)

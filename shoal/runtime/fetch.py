@@ -7,14 +7,13 @@ a signed 8-byte length and that many bytes of frames; a negative length means th
 import http.client
 import struct
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import msgspec
 
-from shoal.protocol import limits
+from shoal.client import peers
 from shoal.protocol.messages import Location, Metrics
 from shoal.runtime import frames, output_files
 from shoal.runtime.batches import Batch
@@ -65,17 +64,9 @@ class Fetcher:
     def _ask(
         self, source: Location, request: SegmentsRequest, connections: ExitStack
     ) -> http.client.HTTPResponse:
-        # The standard client reads straight from the socket, several times as fast as httpx.
-        connection = http.client.HTTPConnection(
-            urlsplit(source.address).netloc, timeout=limits.TRANSFER_STALL
-        )
-        connections.enter_context(closing(connection))
-        headers = {"Authorization": f"Bearer {self.peer_token}"}
-        connection.request("POST", "/segments", msgspec.msgpack.encode(request), headers)
-        answer = connections.enter_context(connection.getresponse())
-        if answer.status != http.client.OK:
-            raise http.client.HTTPException(f"{answer.status} {answer.reason}")
-        return answer
+        body = msgspec.msgpack.encode(request)
+        asking = peers.ask(source.address, self.peer_token, "POST", "/segments", body)
+        return connections.enter_context(asking)
 
 
 def _from_answer(

@@ -1,5 +1,6 @@
 """The operators that a stage starts from."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -7,11 +8,12 @@ from itertools import chain
 
 from shoal.formats.files import Reader
 from shoal.formats.splits import Piece
-from shoal.protocol.plans import Payload
+from shoal.protocol.plans import Hint, Payload
 from shoal.runtime import frames
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import BATCH, Batch
 from shoal.runtime.operator import Operator
+from shoal.storage.remote import RemoteFile
 
 
 @dataclass(eq=False)
@@ -62,7 +64,18 @@ class ReadFiles(Operator):
     def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
         for piece in self.shares[partition]:
             yield from attempt.counting(self.reader.read(piece), partial(self._place, piece))
-            attempt.metrics.bytes_local += piece.stop - piece.start
+            # The block store counts for itself, as it knows which replica served each byte.
+            if isinstance(piece.file, RemoteFile):
+                attempt.metrics.bytes_remote += piece.stop - piece.start
+            elif not piece.file.block_size:
+                attempt.metrics.bytes_local += piece.stop - piece.start
+
+    def hint(self, partition: int) -> Hint | None:
+        sizes: Counter[str] = Counter()
+        for piece in self.shares[partition]:
+            sizes.update(piece.file.bytes_on(piece.start, piece.stop))
+        most = max(sizes.values(), default=0)
+        return Hint([node for node in sizes if sizes[node] >= 0.9 * most], most) if most else None
 
     def _place(self, piece: Piece, index: int) -> str:
         line = self.reader.line_of(piece, index)

@@ -2,10 +2,13 @@
 
 from shoal.protocol import limits
 from shoal.protocol.records import NodeState
+from shoal.protocol.requests import NodeMode
 from shoal.scheduler.state import Node, State, Task
 
 
-def set_state(state: State, node: Node, new: NodeState, reason: str = "") -> None:
+def set_state(state: State, node: Node, new: NodeState | NodeMode, reason: str = "") -> None:
+    if new == "retiring":
+        new, reason = "draining", "it retires once its blocks are safe elsewhere"
     if node.record.state != new:
         text = f"{node.name} is {new}" + (f": {reason}" if reason else "")
         state.note(f"node_{new}", text, node=node.name)

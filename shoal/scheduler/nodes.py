@@ -94,6 +94,11 @@ def check_nodes(state: State) -> None:
     for node in state.nodes.values():
         if node.alive and state.listened - node.heard >= limits.NODE_SILENCE:
             _lose(state, node, f"it was silent for {limits.NODE_SILENCE:g} s")
+        elif node.name in state.storing:
+            if node.record.state == "drained":
+                set_state(state, node, "draining")
+        elif node.record.mode == "retiring":
+            on_steer(state, SteerNode(node.name, "retired"))
         elif node.record.state == "draining" and not (node.running or node.drivers):
             set_state(state, node, "drained")
 

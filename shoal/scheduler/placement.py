@@ -38,8 +38,9 @@ def _fits(job: Job, node: Node) -> bool:
 def _start_one(state: State, job: Job, node: Node, may_move_data: bool) -> bool:
     if not _fits(job, node):
         return False
-    if node.name in job.shunned and any(
-        other.name not in job.shunned and _fits(job, other) for other in state.usable.values()
+    avoided = job.shunned | state.full if state.full else job.shunned
+    if node.name in avoided and any(
+        other.name not in avoided and _fits(job, other) for other in state.usable.values()
     ):
         return False
     for stage in list(job.ready.values()):
@@ -83,6 +84,7 @@ def _suits(state: State, stage: Stage, task: Task, node: Node) -> bool:
         other.name not in task.failed_on
         and other.name not in taken
         and other.name not in stage.job.shunned
+        and other.name not in state.full
         and _fits(stage.job, other)
         for other in state.usable.values()
     )

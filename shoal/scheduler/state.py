@@ -149,6 +149,9 @@ class State:
     # Nodes that take work; and those of them with room for more.
     usable: dict[str, Node] = field(default_factory=dict)
     free: dict[str, Node] = field(default_factory=dict)
+    # From replication: the nodes whose blocks are not safe without them, and those with no room.
+    storing: set[str] = field(default_factory=set)
+    full: set[str] = field(default_factory=set)
     jobs: dict[str, Job] = field(default_factory=dict)
     submitted: int = 0
     turns: int = 0

@@ -5,8 +5,12 @@ from typing import BinaryIO, Protocol
 
 from shoal.client.job import JobClient
 from shoal.protocol.files import Mode
+from shoal.storage import sharing
 from shoal.storage.folder import LocalFolder
-from shoal.storage.paths import PathLike, resolve
+from shoal.storage.names import is_stored
+from shoal.storage.objects import ObjectFolder
+from shoal.storage.paths import PathLike, resolve, store_of
+from shoal.storage.stored import StoredFolder
 
 
 class Folder(Protocol):
@@ -48,4 +52,11 @@ def output_folder(
     mode: Mode = "append" if append else "create"
     if overwrite and not append:
         mode = "replace_partitions" if partitioned else "replace"
-    return LocalFolder(resolve(path, cwd), mode)
+    target = resolve(path, cwd)
+    if is_stored(target):
+        return StoredFolder(target, mode, store_of(client, target))
+    if "://" in target:
+        return ObjectFolder(target, mode)
+    if client:
+        sharing.prove_output(client.blocks, target)
+    return LocalFolder(target, mode)

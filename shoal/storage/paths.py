@@ -3,52 +3,37 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from stat import S_ISDIR, S_ISREG
-from typing import BinaryIO
 
 from natsort import natsorted
 
+from shoal.client.blocks.store import BlockStore
 from shoal.client.job import JobClient
+from shoal.client.peers import is_loopback
 from shoal.errors import InputError, UsageError
+from shoal.protocol.files import SCHEME
+from shoal.storage import remote, sharing
+from shoal.storage.inputs import InputFile, version_of
+from shoal.storage.names import is_hidden, is_stored, stored_path
+from shoal.storage.stored import list_stored
+
+__all__ = ["InputFile", "PathLike", "Paths", "list_inputs", "resolve", "store_of"]
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
 
-@dataclass(frozen=True, slots=True)
-class InputFile:
-    path: str
-    size: int
-    version: str
-
-    @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        """The listed version or an error, also if the file changes while it is read."""
-        try:
-            file = open(self.path, "rb")  # noqa: SIM115
-        except (FileNotFoundError, PermissionError) as error:
-            raise InputError(f"cannot read {self.path}: {error.strerror}") from None
-        with file:
-            self._check(file)
-            try:
-                yield file
-            finally:
-                self._check(file)
-
-    def _check(self, file: BinaryIO) -> None:
-        if _version(os.fstat(file.fileno())) != self.version:
-            raise InputError(f"{self.path} changed while the job was using it")
-
-
 def resolve(path: PathLike, cwd: str | None) -> str:
-    """Make a path absolute, from where the user stands."""
+    """Make a plain path absolute, from where the user stands."""
     text = os.fspath(path)
     if not text:
         raise UsageError("the path is empty")
+    if is_stored(text):
+        return SCHEME + stored_path(text)
+    text = text.removeprefix("file://")
     if "://" in text:
-        raise UsageError(f"cannot use {text}: only paths on storage that the nodes share work")
+        scheme, _, rest = text.partition("://")
+        return f"{scheme.lower()}://{rest.rstrip('/')}"
     if cwd is None and not os.path.isabs(text):
         raise UsageError(
             f"{text} is a relative path, but this job was not started from a folder; "
@@ -57,19 +42,51 @@ def resolve(path: PathLike, cwd: str | None) -> str:
     return os.path.normpath(os.path.join(cwd or "/", os.path.expanduser(text)))
 
 
-def list_inputs(paths: Paths, cwd: str | None, client: JobClient | None = None) -> list[InputFile]:
-    """The files that a file, a folder, a glob or a list of them stands for, in natural order."""
+def list_inputs(
+    paths: Paths, cwd: str | None, client: JobClient | None = None, *, everything: bool = False
+) -> list[InputFile]:
+    """The files that a file, a folder, a glob or a list of them stands for, in natural order.
+
+    With `everything`, as for a copy, the hidden files in folders count too.
+    """
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     files: list[InputFile] = []
     for entry in given:
         path = resolve(entry, cwd)
-        matches = [path] if os.path.exists(path) else _matches(entry, cwd)
-        if not matches:
-            how = "matches no file" if glob.has_magic(os.fspath(entry)) else "does not exist"
-            raise InputError(f"the input {path} {how}")
-        for match in matches:
-            files.extend(_files_under(match))
+        if is_stored(path):
+            found = list_stored(path, store_of(client, path))
+        elif "://" in path:
+            found = remote.list_remote(path, everything=everything)
+        else:
+            found = _list_plain(entry, cwd, everything)
+        if found is None:
+            raise InputError(f"the input {remote.shown(path)} {_absence(entry, path, client)}")
+        files += found
+    if client:
+        sharing.prove_inputs(client.blocks, [file for file in files if type(file) is InputFile])
     return files
+
+
+def store_of(client: JobClient | None, path: str) -> BlockStore:
+    if client is None:
+        raise UsageError(f"{path} is in the block store, which needs a cluster")
+    return client.blocks
+
+
+def _absence(entry: PathLike, path: str, client: JobClient | None) -> str:
+    how = "matches no file" if glob.has_magic(os.fspath(entry)) else "does not exist"
+    on_node = client and client.blocks.link.here and not is_loopback(client.connection.url)
+    if on_node and "://" not in path:
+        return f"{how} on the node that runs this program; `shoal fs put` copies files in"
+    return how
+
+
+def _list_plain(entry: PathLike, cwd: str | None, everything: bool) -> list[InputFile] | None:
+    path = resolve(entry, cwd)
+    matches = [path] if os.path.exists(path) else _matches(entry, cwd)
+    return (
+        [file for match in matches for file in _files_under(match, everything)] if matches else None
+    )
 
 
 def _matches(pattern: PathLike, cwd: str | None) -> list[str]:
@@ -77,18 +94,11 @@ def _matches(pattern: PathLike, cwd: str | None) -> list[str]:
     if "**" in os.fspath(pattern):
         # It has walked the folders itself; walking them again would read their files twice.
         found = [path for path in found if not os.path.isdir(path)]
-    wants_hidden = _is_hidden(os.path.basename(pattern))
-    return natsorted(p for p in found if wants_hidden or not _is_hidden(os.path.basename(p)))
+    wants_hidden = is_hidden(os.path.basename(pattern))
+    return natsorted(p for p in found if wants_hidden or not is_hidden(os.path.basename(p)))
 
 
-def _is_hidden(name: str) -> bool:
-    """Markers such as `_SUCCESS`, and dot files."""
-    return name.startswith(".") or (
-        name.startswith("_") and name[1:2].isalpha() and "=" not in name
-    )
-
-
-def _files_under(path: str) -> Iterator[InputFile]:
+def _files_under(path: str, everything: bool) -> Iterator[InputFile]:
     try:
         status = os.stat(path)
         names = natsorted(os.listdir(path)) if S_ISDIR(status.st_mode) else None
@@ -96,13 +106,9 @@ def _files_under(path: str) -> Iterator[InputFile]:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if names is not None:
         for name in names:
-            if not _is_hidden(name):
-                yield from _files_under(os.path.join(path, name))
+            if everything or not is_hidden(name):
+                yield from _files_under(os.path.join(path, name), everything)
     elif S_ISREG(status.st_mode):
-        yield InputFile(path, status.st_size, _version(status))
+        yield InputFile(path, status.st_size, version_of(status))
     else:
         raise InputError(f"cannot read {path}: it is not a regular file or a folder")
-
-
-def _version(status: os.stat_result) -> str:
-    return f"{status.st_size}:{status.st_mtime_ns}"

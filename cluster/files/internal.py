@@ -1,0 +1,92 @@
+"""The block store's calls from jobs, commands and nodes; and the relay of blocks for outsiders."""
+
+import hmac
+from collections.abc import Generator
+from contextlib import ExitStack
+from typing import Any, Literal
+
+from django.db import connection
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from accounts.authentication import authorise
+from accounts.models import Role
+from cluster import nodes
+from cluster.endpoints import bearer, body, in_database, route, signed_subject
+from cluster.files import catalogue, health, streams
+from cluster.files.holds import Caller
+from cluster.internal import require_node
+from cluster.problems import RefusalError
+from shoal.client import peers
+from shoal.protocol import files, limits
+from shoal.protocol.blocks import Inventory, Roster
+from shoal.protocol.files import FileCall, file_of
+
+
+async def answer(request: Request) -> object:
+    try:
+        job, user = signed_subject(request, "job"), None
+    except RefusalError:
+        job, user = "", await in_database(authorise, request, Role.VIEWER)
+    call: FileCall = await body(request, FileCall)  # type: ignore[arg-type]
+    if isinstance(call, files.DeleteUnknown):
+        await in_database(authorise, request, Role.ADMIN)
+    elif user and isinstance(call, files.Changing):
+        await in_database(authorise, request, Role.SUBMITTER)
+    if not isinstance(call, files.Survey | files.Balance | files.DeleteUnknown):
+        return await in_database(catalogue.answer, call, Caller(job))
+
+    def slowly() -> object:
+        try:
+            return catalogue.answer(call, Caller(job))
+        finally:
+            connection.close()
+
+    return await streams.in_thread(slowly)
+
+
+async def relay(request: Request) -> Response:
+    """Pass a request on to a node, for a client that reaches only web."""
+    name, kind, block = (request.path_params[part] for part in ("node", "kind", "block"))
+    right: Literal["read", "write"] = (
+        "read" if request.method == "GET" or kind == "checks" else "write"
+    )
+    peer = await in_database(lambda: nodes.peer(nodes.find(name), right, file_of(block)))
+    if not hmac.compare_digest(bearer(request).encode(), peer.ticket.encode()):
+        raise RefusalError(401, "this call needs a ticket")
+    path = f"/{kind}/{block}" + (f"?{request.url.query}" if request.url.query else "")
+    length = int(request.headers.get("Content-Length", 0))
+    stack = ExitStack()
+
+    def ask() -> Any:
+        sending = peer.address, peer.ticket, request.method, path, streams.received(request), length
+        return stack.enter_context(peers.ask(*sending))
+
+    def pieces() -> Generator[bytes, None, None]:
+        with stack:
+            yield from iter(lambda: answered.read(limits.MB), b"")
+
+    try:
+        answered = await streams.in_thread(ask)
+    except peers.PEER_ERRORS as error:
+        return Response(str(error), getattr(error, "status", 502))
+    return StreamingResponse(streams.sent(pieces()))
+
+
+async def roster(request: Request) -> Roster:
+    await require_node(request)
+    return await in_database(nodes.roster)
+
+
+async def inventory(request: Request) -> list[str]:
+    await require_node(request)
+    found = await body(request, Inventory)
+    return await in_database(health.take_inventory, request.path_params["store"], found)
+
+
+routes = [
+    route("POST", "/files", answer),
+    *(route(method, "/relay/{node}/{kind}/{block}", relay) for method in ("GET", "PUT", "POST")),
+    route("GET", "/nodes/roster", roster),
+    route("POST", "/nodes/inventory/{store}", inventory),
+]

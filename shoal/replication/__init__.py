@@ -1,0 +1,1 @@
+"""Where blocks belong, and the pure machine that keeps them there."""

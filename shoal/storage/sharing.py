@@ -1,0 +1,60 @@
+"""Prove that the nodes share a plain path, before any work relies on it."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from shoal.client.blocks.store import BlockStore
+from shoal.errors import InputError, OutputError
+from shoal.protocol.files import FindBlindNodes, Sighting
+from shoal.storage.inputs import InputFile, version_of
+
+# How many of an input's folders are looked into.
+_SAMPLE = 32
+
+
+def sees(sighting: Sighting) -> bool:
+    try:
+        status = os.stat(sighting.path)
+    except OSError:
+        return False
+    return version_of(status) == sighting.version and os.access(sighting.path, os.R_OK)
+
+
+def _blind(store: BlockStore, sightings: list[Sighting]) -> tuple[str, list[str]] | None:
+    """A path, and the nodes that do not see it. One that has just changed proves nothing."""
+    answer = store.link.call(FindBlindNodes(sightings), list[list[str]])
+    found = zip(sightings, answer, strict=True)
+    return next(((seen.path, nodes) for seen, nodes in found if nodes and sees(seen)), None)
+
+
+def prove_inputs(store: BlockStore, files: Sequence[InputFile]) -> None:
+    by_folder = {os.path.dirname(file.path): file for file in files}
+    unproven = [file for file in by_folder.values() if file.path not in store.shared]
+    sample = unproven[:: len(unproven) // _SAMPLE + 1]
+    if sample and (blind := _blind(store, [Sighting(f.path, f.version) for f in sample])):
+        path, nodes = blind
+        raise InputError(
+            f"{', '.join(nodes)} cannot see the same {path} as this program does. Copy it into "
+            "the cluster with `shoal fs put`, and read it from shoal://"
+        )
+    store.shared.update(file.path for file in sample)
+
+
+def prove_output(store: BlockStore, target: str) -> None:
+    folder = next((str(path) for path in Path(target).parents if os.path.isdir(path)), "/")
+    if folder in store.shared:
+        return
+    try:
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=".shoal-marker-") as marker:
+            os.chmod(marker.name, 0o644)
+            blind = _blind(store, [Sighting(marker.name, version_of(os.stat(marker.name)))])
+    except OSError as error:
+        raise OutputError(f"cannot write {target}: {error.strerror}") from None
+    if blind:
+        raise OutputError(
+            f"cannot write {target}: {', '.join(blind[1])} cannot see this program's {folder}. "
+            "Write to shoal:// instead; `shoal fs get` and `shoal fs put` copy files out and in"
+        )
+    store.shared.add(folder)
