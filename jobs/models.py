@@ -8,6 +8,7 @@ from jobs import (  # noqa: F401
     clock_models,
     queue_models,
     stream_models,
+    table_models,
 )
 from shoal.protocol.messages import attempt_id
 

@@ -24,6 +24,7 @@ from jobs import (
     schedules_api,
     status_api,
     streams_api,
+    tables_api,
     webhooks_api,
 )
 from shoal.errors import Error
@@ -56,6 +57,7 @@ api.add_router("/definitions", definitions_api.router)
 api.add_router("/locks", locks_api.router)
 api.add_router("/queues", queues_api.router)
 api.add_router("/streams", streams_api.router)
+api.add_router("", tables_api.router)
 api.add_router("", cluster_api.router)
 api.add_router("", files_api.router)
 

@@ -17,6 +17,7 @@ from dashboard import consumers  # noqa: E402
 from jobs import (  # noqa: E402
     coordination_internal,
     streams_internal,
+    tables_internal,
 )
 from jobs import internal as jobs_internal  # noqa: E402
 from shoal_site.guard import guarded  # noqa: E402
@@ -38,6 +39,7 @@ _direct = Starlette(
                 *jobs_internal.routes,
                 *coordination_internal.routes,
                 *streams_internal.routes,
+                *tables_internal.routes,
             ],
         ),
     ]

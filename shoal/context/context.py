@@ -9,6 +9,7 @@ from shoal.client.locks import Lock
 from shoal.context.captured import CapturedContext
 from shoal.context.queues import Queue
 from shoal.context.sources import Sources
+from shoal.context.sql import Sql
 from shoal.context.streams import StreamSources
 from shoal.dataset import Dataset, reading
 from shoal.dataset.bad_records import set_aside
@@ -18,7 +19,7 @@ from shoal.runtime.shared import Broadcast, Counter
 T = TypeVar("T")
 
 
-class Context(Sources, StreamSources):
+class Context(Sources, Sql, StreamSources):
     """One job's entry point."""
 
     def __init__(self, session: Session) -> None:

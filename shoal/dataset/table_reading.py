@@ -4,14 +4,14 @@ Each first surveys its whole input for one schema, when an action or a planner f
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
 from shoal.dataset import Dataset
 from shoal.dataset.base import check_partitions
 from shoal.dataset.session import Session
-from shoal.dataset.steps import Step
+from shoal.dataset.steps import Step, plan
 from shoal.errors import InputError, UsageError
 from shoal.formats.csv import CsvSurvey
 from shoal.formats.csv_layout import Dialect
@@ -20,9 +20,11 @@ from shoal.formats.files import Reader
 from shoal.formats.json import JsonReader
 from shoal.formats.json_table import JsonColumns, JsonSurvey
 from shoal.formats.key_folders import KeyFolders
+from shoal.formats.line_table import LINES, LineColumn
 from shoal.formats.parquet import ParquetReader, ParquetSurvey
 from shoal.formats.splits import Piece, divide, weight
 from shoal.formats.tables import Condition, TableReader, unify
+from shoal.formats.text import TextReader
 from shoal.protocol import limits
 from shoal.runtime.batches import records
 from shoal.runtime.operator import Operator
@@ -35,15 +37,34 @@ _FEW_FILES = 16
 _FEW_BYTES = 1 * limits.MB
 
 
-def as_table(session: Session, operator: Operator) -> ReadTable | None:
-    """For planners: the operator as a scan with a `schema`, a `size` and `select`, if it is one."""
+class TableStep(Step):
+    """`names` gives its columns' names, without reading its rows."""
+
+    def __init__(
+        self, build: Callable[..., Operator], names: Callable[[], list[str]], *parents: Step
+    ) -> None:
+        super().__init__(build, *parents, once=True)
+        self.names = names
+
+
+def as_table(
+    session: Session, operator: Operator, schema: pa.Schema | None = None
+) -> ReadTable | None:
+    """For planners: the operator as a scan with a `schema`, a `size` and `select`, if it is one.
+
+    JSON is surveyed for its columns unless `schema` gives them.
+    """
     if isinstance(operator, ReadTable):
         return operator
+    if isinstance(operator, ReadFiles) and type(operator.reader) is TextReader:
+        reader = TableReader.of(LineColumn(operator.reader), LINES, KeyFolders())
+        return ReadTable(operator.name, reader, operator.shares)
     if not (isinstance(operator, ReadFiles) and isinstance(operator.reader, JsonReader)):
         return None
     columns = JsonColumns(operator.reader)
-    schemas = _survey(session, "find columns", JsonSurvey(columns), operator.shares)
-    schema = _unified([("the JSON records", each) for each in schemas])
+    if schema is None:
+        schemas = _survey(session, "find columns", JsonSurvey(columns), operator.shares)
+        schema = _unified([("the JSON records", each) for each in schemas])
     reader = TableReader.of(columns, schema, operator.reader.folders)
     return ReadTable(operator.name, reader, operator.shares)
 
@@ -80,7 +101,15 @@ def read_csv(
         reader = survey.decide(findings)
         return ReadTable("read_csv", TableReader.of(reader, reader.schema, folders), shares)
 
-    return _once(session, build)
+    def headers() -> list[str]:
+        texts = CsvSurvey(rows, {}, str, decimal)
+        whole = divide(files, None, session.parallelism, lambda file: False)
+        found = texts.without_reading() or _survey(session, "find columns", texts, whole, False)
+        listed = [name for each in found for name in each.columns]
+        listed += [key for key, _ in folders.types]
+        return list({name.casefold(): name for name in listed}.values())
+
+    return Dataset(session, TableStep(build, headers))
 
 
 def read_parquet(
@@ -108,13 +137,12 @@ def read_parquet(
         expansion = sum(footer.size for footer in footers) / max(1, sum(f.size for f in files))
         kept = [file for file in files if reader.keeps(file)]
         shares = divide(kept, partitions, session.parallelism)
-        return ReadTable("read_parquet", reader, shares, expansion)
+        return ReadTable(
+            "read_parquet", reader, shares, expansion, sum(footer.rows for footer in footers)
+        )
 
-    return _once(session, build)
-
-
-def _once(session: Session, build: Callable[[], Operator]) -> Dataset[Any]:
-    return Dataset(session, Step(build, once=True))
+    step: TableStep = TableStep(build, lambda: cast(ReadTable, plan(step)).schema.names)
+    return Dataset(session, step)
 
 
 def _survey(

@@ -43,6 +43,7 @@ class Footer:
     schema: pa.Schema
     # Roughly how many bytes its rows take in memory.
     size: int
+    rows: int
 
     @property
     def text_keys(self) -> list[str]:
@@ -55,7 +56,8 @@ class ParquetSurvey(Reader):
         if piece.file.size:
             with _opened(piece.file) as (_, parquet):
                 groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-                yield [Footer(piece.file.path, parquet.schema_arrow, sum(map(_size, groups)))]
+                size, rows = sum(map(_size, groups)), parquet.metadata.num_rows
+                yield [Footer(piece.file.path, parquet.schema_arrow, size, rows)]
 
 
 def _size(group: pq.RowGroupMetaData) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -41,6 +42,8 @@ class TableReader(Reader):
     schema: pa.Schema
     folders: KeyFolders = field(default_factory=KeyFolders)
     filters: tuple[Condition, ...] = ()
+    # Rows that fail these may be skipped, where that takes no reading.
+    hints: tuple[Condition, ...] = ()
 
     @classmethod
     def of(cls, format: ColumnReader, stored: pa.Schema, folders: KeyFolders) -> TableReader:
@@ -52,6 +55,14 @@ class TableReader(Reader):
         conditions = (*self.filters, *(self._checked(condition) for condition in filters))
         fields = self.schema if columns is None else map(self._field, columns)
         return replace(self, schema=pa.schema(fields), filters=conditions)
+
+    def skipping(self, hints: Iterable[Condition]) -> TableReader:
+        """A hint that Arrow cannot test is left out."""
+        usable = list(self.hints)
+        for hint in hints:
+            with suppress(UsageError):
+                usable.append(self._checked(hint))
+        return replace(self, hints=tuple(usable))
 
     def _field(self, name: str) -> pa.Field:
         if name not in self.whole.names:
@@ -79,7 +90,7 @@ class TableReader(Reader):
     def keeps(self, file: InputFile) -> bool:
         """Whether the names of its folders leave room for a row that meets the filters."""
         values = self.folders.values(file.path)
-        if not (decided := [each for each in self.filters if each[0] in values]):
+        if not (decided := [each for each in self.filters + self.hints if each[0] in values]):
             return True
         row = {name: pa.array([values[name]], self.whole.field(name).type) for name, *_ in decided}
         return bool(pa.table(row).filter(expression(decided)).num_rows)
@@ -88,7 +99,7 @@ class TableReader(Reader):
         return self.format.splits(file)
 
     def line_of(self, piece: Piece, index: int) -> int | None:
-        return None if self.filters else self.format.line_of(piece, index)
+        return None if self.filters or self.hints else self.format.line_of(piece, index)
 
     def read(self, piece: Piece) -> Iterator[pa.RecordBatch]:
         needed = self.schema
@@ -96,7 +107,7 @@ class TableReader(Reader):
             names = dict.fromkeys([*needed.names, *(name for name, *_ in self.filters)])
             needed = pa.schema(map(self.whole.field, names))
         constants = self.folders.values(piece.file.path)
-        for batch in self.format.scan(piece, needed.names, self.filters):
+        for batch in self.format.scan(piece, needed.names, self.filters + self.hints):
             try:
                 batch = conform(batch, needed, constants)
             except pa.ArrowException as error:

@@ -41,6 +41,15 @@ WEBHOOK_PAUSE = 10.0  # for an answer, and before the second try; each pause is 
 SIGN_IN_FAILURES = 5  # for one name, before a pause
 SIGN_IN_PAUSE = 300.0
 
+# SQL
+SQL_TEXT = 256 * KB
+SQL_ONE_TASK = 4 * MB  # no more than this is not worth splitting
+SQL_BROADCAST = 32 * MB
+SQL_PARTITION = 128 * MB
+SQL_BATCH = 8 * MB
+SQL_LEAST_MEMORY = 128 * MB  # DuckDB needs this much to spill
+SQL_PAGE_ROWS = 1000
+
 # Liveness
 HEARTBEAT_EVERY = 0.5
 PROBE_EVERY = 0.25

@@ -50,6 +50,13 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ] = limits.COLLECT
     speculate: Annotated[bool, Meta(description="Start a second copy of slow tasks.")] = False
     verify: Annotated[bool, Meta(description="Run each task on two nodes and compare.")] = False
+    sql_partitions: Annotated[
+        Annotated[int, Meta(ge=1, le=65_535)] | None,
+        Meta(description="Split each step of SQL into this many tasks, however small it is."),
+    ] = None
+    sql_broadcast: Annotated[
+        int, Meta(ge=0, le=1 << 50, description="SQL broadcasts tables below this size: 32MB.")
+    ] = limits.SQL_BROADCAST
 
 
 def parse_size(text: str) -> int:
@@ -66,7 +73,7 @@ def parse_options(given: Mapping[str, Any]) -> Options:
         known = ", ".join(Options.__struct_fields__)
         raise UsageError(f"unknown job option {unknown[0]!r}; the options are {known}")
     values = dict(given)
-    for size in ("memory", "max_collect"):
+    for size in ("memory", "max_collect", "sql_broadcast"):
         if isinstance(values.get(size), str):
             values[size] = parse_size(values[size])
     if isinstance(names := values.get("secrets"), str | list):

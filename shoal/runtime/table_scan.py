@@ -17,11 +17,18 @@ class ReadTable(ReadFiles):
     reader: TableReader
 
     def __init__(
-        self, name: str, reader: TableReader, shares: list[list[Piece]], expansion: float = 1
+        self,
+        name: str,
+        reader: TableReader,
+        shares: list[list[Piece]],
+        expansion: float = 1,
+        rows: int | None = None,
     ) -> None:
         """`expansion` is how many bytes of rows each stored byte becomes."""
         super().__init__(name, reader, shares)
         self.expansion = expansion
+        # At most, where the files say.
+        self.rows = rows
         wanted = max(1, len(reader.schema)) / max(1, len(reader.whole))
         self.size = int(self.size * expansion * wanted)
 
@@ -37,9 +44,15 @@ class ReadTable(ReadFiles):
         The operators are `= != < <= > >= in` and `not in`. Files, row groups and columns that
         are not needed stay unread. NaN compares as in Python, so it meets only `!=`.
         """
-        reader = self.reader.select(columns, filters)
+        return self._with(self.reader.select(columns, filters))
+
+    def skipping(self, hints: Iterable[Condition]) -> ReadTable:
+        """Without the files and row groups in which no row meets these conditions."""
+        return self._with(self.reader.skipping(hints))
+
+    def _with(self, reader: TableReader) -> ReadTable:
         kept = [[piece for piece in share if reader.keeps(piece.file)] for share in self.shares]
         shares = [
             after for before, after in zip(self.shares, kept, strict=True) if after or not before
         ]
-        return ReadTable(self.name, reader, shares or [[]], self.expansion)
+        return ReadTable(self.name, reader, shares or [[]], self.expansion, self.rows)

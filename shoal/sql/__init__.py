@@ -1,0 +1,1 @@
+"""SQL over files and datasets. DuckDB parses it and runs each fragment; Shoal splits it."""
