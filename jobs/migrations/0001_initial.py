@@ -33,6 +33,16 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Table',
+            fields=[
+                ('name', models.CharField(max_length=100, primary_key=True, serialize=False)),
+                ('path', models.TextField()),
+                ('format', models.CharField(blank=True, max_length=16)),
+                ('options', models.JSONField(default=dict)),
+                ('columns', models.JSONField(default=list)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Webhook',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
