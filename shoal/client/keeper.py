@@ -43,7 +43,7 @@ class Keeper:
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
-            self._process = subprocess.Popen(
+            subprocess.run(
                 [sys.executable, "-P", "-m", __name__, str(os.getpid())],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
@@ -60,7 +60,8 @@ class Keeper:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        # It sends nothing more, so anything to read is the pipe's end.
+        return not self._pipe.poll()
 
     def keep(self, client: JobClient, path: str, body: Struct, ttl: float) -> Callable[[], None]:
         """Renew a lease until the function that this returns is called."""
@@ -111,12 +112,12 @@ def _renew(lease: _Lease, holder: psutil.Process, dropped: threading.Event) -> N
 def _serve(holder: psutil.Process) -> None:
     pipe = Pipe(sys.stdin.fileno())
     kept: dict[int, tuple[_Lease, threading.Event]] = {}
-    with suppress(EOFError, OSError):
+    with suppress(EOFError, OSError, psutil.Error):
         pipe.send_bytes(b"ready")
         while True:
             if not pipe.poll(_LOOK_EVERY):
                 # A child that the holder forked can keep the pipe open after the holder's death.
-                if os.getppid() != holder.pid:
+                if not holder.is_running() or holder.status() == psutil.STATUS_ZOMBIE:
                     break
                 continue
             number, lease = msgpack.decode(pipe.recv_bytes(), type=tuple[int, _Lease | None])
@@ -132,4 +133,7 @@ def _serve(holder: psutil.Process) -> None:
 
 
 if __name__ == "__main__":
+    # It leaves the holder's family, so that it is not killed along with that.
+    if os.fork():
+        os._exit(0)
     _serve(psutil.Process(int(sys.argv[1])))
