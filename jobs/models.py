@@ -67,6 +67,7 @@ class Job(Code):
     client_patience = models.FloatField(null=True)
     driver_node = models.CharField(max_length=100, blank=True)
     driver_incarnation = models.IntegerField(default=0)
+    starts_forgiven = models.IntegerField(default=0)
     last_action = models.IntegerField(default=0)
     last_stage = models.IntegerField(default=0)
     # These, like all the coordinator's times, are seconds since 1970.

@@ -24,7 +24,7 @@ from shoal.node import stacks
 from shoal.protocol.calls import Briefing
 from shoal.protocol.messages import Assignment, Location, Outcome, split_attempt_id
 from shoal.protocol.plans import Environment, Payload, digest_of
-from shoal.runtime import output_files
+from shoal.runtime import garbage, output_files
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.execute import execute
 from shoal.runtime.fetch import Fetcher
@@ -73,6 +73,7 @@ def main(node: Connection, output: Connection, setup: Setup) -> None:
             sys.stdout.flush()
             sys.stderr.flush()
             node.send_bytes(msgpack.encode(answer))
+            garbage.sweep()
 
 
 def _send_output_to(output: Connection) -> None:

@@ -22,6 +22,8 @@ from shoal.runtime import output_files
 
 log = logging.getLogger(__name__)
 
+# A stream drops stages without end, and a stray launch can only be of a recent one.
+_DROPS_REMEMBERED = 2000
 _KILLED = Failure("cancelled", "the attempt was stopped")
 _RETURNED = Failure("returned", "it was given back, because the node's slots stayed busy")
 _outcomes = msgpack.Decoder(Outcome)
@@ -89,6 +91,8 @@ class Slots:
         with self._changed:
             if job := self._jobs.get(discard.job):
                 job.dropped.update(discard.stages)
+                if len(job.dropped) > 2 * _DROPS_REMEMBERED:
+                    job.dropped = set(sorted(job.dropped)[-_DROPS_REMEMBERED:])
                 for stage in discard.stages:
                     job.ended.pop(stage, None)
         for attempt in discard.attempts:

@@ -46,6 +46,8 @@ class JobRecord(Struct):
     waiting: str = ""
     driver_node: str = ""
     driver_incarnation: int = 0
+    # Starts before the last driver that saved a resume point do not count against the job.
+    starts_forgiven: int = 0
     last_action: int = 0
     last_stage: int = 0
     started_at: float | None = None

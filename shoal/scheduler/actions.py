@@ -1,7 +1,7 @@
 """An action's life, with the one commit protocol: reserve, stage, record receipts, commit."""
 
 from shoal.protocol.messages import Failure
-from shoal.protocol.plans import Plan
+from shoal.protocol.plans import OUTSIDE_JOURNAL, Plan
 from shoal.protocol.records import ActionRecord, Ending, StageRecord
 from shoal.scheduler import demand, outputs, stages
 from shoal.scheduler.state import Action, Job, Stage, State, descendants
@@ -13,6 +13,8 @@ def submit(state: State, job: Job, plan: Plan) -> None:
     if plan.number <= job.record.last_action or job.record.ending:
         return
     job.record.last_action = plan.number
+    if plan.position == OUTSIDE_JOURNAL:
+        _note_round(job, plan.round)
     state.save(job.record)
     record = ActionRecord(
         job=job.id,
@@ -46,6 +48,14 @@ def submit(state: State, job: Job, plan: Plan) -> None:
         stop(state, job, action, Failure("output", text))
     else:
         demand.pursue(state, action)
+
+
+def _note_round(job: Job, number: int | None) -> None:
+    """A driver that reaches its second round has saved its first, so the job is getting on."""
+    incarnation = job.record.driver_incarnation
+    if job.round[0] == incarnation and job.round[1] != number:
+        job.record.starts_forgiven = incarnation - 1
+    job.round = incarnation, number
 
 
 def link(job: Job, record: ActionRecord) -> Action:

@@ -80,7 +80,7 @@ def lose_driver(state: State, job: Job, reason: str) -> None:
         return
     state.note("driver_lost", f"the driver was lost: {reason}", job, job.record.driver_node)
     _stop_driver(state, job)
-    if job.record.driver_incarnation >= limits.DRIVER_STARTS:
+    if job.record.driver_incarnation - job.record.starts_forgiven >= limits.DRIVER_STARTS:
         text = f"the driver died {limits.DRIVER_STARTS} times; the last time, {reason}"
         close(state, job, "failed", text)
     else:

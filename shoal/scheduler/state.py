@@ -123,6 +123,8 @@ class Job:
     served: float
     # The number of the last attempt that it was given.
     turn: int = 0
+    # The driver's incarnation and round, at its last action outside the journal.
+    round: tuple[int, int | None] = (0, None)
     stages: dict[int, Stage] = field(default_factory=dict)
     actions: dict[int, Action] = field(default_factory=dict)
     ready: dict[int, Stage] = field(default_factory=dict)

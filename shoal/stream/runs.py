@@ -22,7 +22,7 @@ from shoal.dataset.session import Session
 from shoal.errors import Error, InputError, LockTimeoutError, OutputError, UsageError
 from shoal.protocol import limits
 from shoal.protocol.streams import OpenStream, Orders, Progress, Save, lock_of
-from shoal.runtime import capture
+from shoal.runtime import capture, garbage
 from shoal.storage.outputs import Folder
 from shoal.stream.nodes import Node, Saved, Source, Tick, name_nodes
 from shoal.stream.parts import Parts
@@ -163,6 +163,7 @@ class _Run:
         busy_at = asked_at = time.monotonic()
         wait = 0.0
         while not (self.orders.stop or (until and until(self.point.progress))):
+            garbage.sweep()
             # Waiting on one of several sources delays the others.
             each = wait if len(self.sources) == 1 else wait / 10
             ready = [source.poll(each) for source in self.sources]

@@ -132,3 +132,19 @@ def test_rest_stops_a_stream_whose_history_stays_bounded(cluster, source):
     assert len(cluster.attempts(job)) == limits.ROUND_ACTIONS
     assert len(cluster.items(f"/jobs/{job}/logs")) <= 2 * limits.ROUND_ACTIONS
     assert len(cluster.get(f"/jobs/{job}")["stages"]) <= limits.ROUND_ACTIONS
+
+
+def test_a_stream_that_gets_on_outlasts_any_number_of_drivers(cluster, source):
+    total = 2 * limits.DRIVER_STARTS + 2
+    source.add("mortal", *({"n": n} for n in range(total)))
+    program = """
+        import itertools, os
+        def main(sc, url: str):
+            calls = itertools.count()
+            def count(batch, _):
+                if batch.count() and next(calls) == 2:
+                    os._exit(1)
+            entries = sc.read_stream(url, "mortal", max_records=1)
+            return entries.foreach_batch(count, name="mortal", until_idle=0).records
+    """
+    assert cluster.run(program, url=source.url)["result"] == total
