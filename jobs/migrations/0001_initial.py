@@ -92,6 +92,7 @@ class Migration(migrations.Migration):
                 ('client_patience', models.FloatField(null=True)),
                 ('driver_node', models.CharField(blank=True, max_length=100)),
                 ('driver_incarnation', models.IntegerField(default=0)),
+                ('starts_forgiven', models.IntegerField(default=0)),
                 ('last_action', models.IntegerField(default=0)),
                 ('last_stage', models.IntegerField(default=0)),
                 ('started_at', models.FloatField(null=True)),
