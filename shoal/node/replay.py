@@ -4,6 +4,8 @@ The job's shuffles may be long gone, so those that the attempt read are computed
 Seeds and the memory budget are the job's, so the attempt meets the same records in the same order.
 """
 
+import faulthandler
+import linecache
 import os
 import pdb
 import pickle
@@ -15,6 +17,8 @@ import time
 import traceback
 from collections import defaultdict, deque
 from pathlib import Path
+from types import FrameType
+from typing import Any
 from urllib.parse import quote
 
 from msgspec import Struct, msgpack
@@ -57,6 +61,12 @@ def start(connection: Connection, attempt: str, *, step: bool) -> int:
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+class _Debugger(pdb.Pdb):
+    def canonic(self, filename: str) -> str:
+        """A job file exists only in `linecache`, under the name that it was submitted with."""
+        return filename if filename in linecache.cache else super().canonic(filename)
 
 
 class _Replayer:
@@ -114,7 +124,8 @@ def _replay(order: _Order, scratch: str) -> int:
     if unset := [name for name in options.secrets if name not in os.environ]:
         _say(f"secrets stay on the cluster; if the task needs them, set {', '.join(unset)} here")
     replayer = _Replayer(order, scratch)
-    debugger = pdb.Pdb(skip=["shoal.runtime.*", "shoal.node.*", "shoal.formats.*", "__main__"])
+    debugger = _Debugger(skip=["shoal.runtime.*", "shoal.node.*", "shoal.formats.*", "__main__"])
+    debugger.reset()
     try:
         if inputs := replayer.inputs():
             _say(f"computing the attempt's inputs again: {len(inputs):,} earlier tasks")
@@ -136,8 +147,8 @@ def _replay(order: _Order, scratch: str) -> int:
     return 0
 
 
-def _until_users_code(debugger: pdb.Pdb) -> "TraceFunction":
-    def watch(frame: FrameType, event: str, argument: object) -> "TraceFunction | None":
+def _until_users_code(debugger: pdb.Pdb) -> Any:
+    def watch(frame: FrameType, event: str, argument: object) -> Any:
         if failures.is_users(frame.f_code.co_filename) and frame.f_code.co_name != "<module>":
             debugger.set_trace(frame)
             return frame.f_trace
@@ -159,6 +170,10 @@ def _post_mortem(debugger: pdb.Pdb, error: BaseException) -> None:
 if __name__ == "__main__":
     faulthandler.enable()
     try:
-        sys.exit(_replay(msgpack.decode(Path(sys.argv[1], "order").read_bytes(), type=_Order), sys.argv[1]))
+        sys.exit(
+            _replay(
+                msgpack.decode(Path(sys.argv[1], "order").read_bytes(), type=_Order), sys.argv[1]
+            )
+        )
     except Error as error:
         sys.exit(f"error: {error}")

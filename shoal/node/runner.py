@@ -22,7 +22,7 @@ from shoal.client.job import JobClient
 from shoal.context.program import run_program
 from shoal.node import stacks
 from shoal.protocol.calls import Briefing
-from shoal.protocol.messages import Assignment, Location, Outcome, split_attempt_id
+from shoal.protocol.messages import Assignment, Location, split_attempt_id
 from shoal.protocol.plans import Environment, Payload, digest_of
 from shoal.runtime import garbage, output_files
 from shoal.runtime.attempt import Attempt
@@ -66,7 +66,7 @@ def main(node: Connection, output: Connection, setup: Setup) -> None:
     # Records are many small containers and seldom cyclic, so frequent collections only cost time.
     gc.freeze()
     gc.set_threshold(500_000, 20, 100)
-    runner = _Runner(setup)
+    runner = Worker(setup)
     with suppress(EOFError):
         while True:
             answer = runner.obey(_orders.decode(node.recv_bytes()))
@@ -91,7 +91,7 @@ def _send_output_to(output: Connection) -> None:
     logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
-class _Runner:
+class Worker:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.client = JobClient(setup.url, setup.briefing)
@@ -104,13 +104,13 @@ class _Runner:
     def obey(self, order: RunAttempt | RunDriver) -> Any:
         if isinstance(order, RunDriver):
             return run_program(self.client, order.incarnation, self.install)
+        return execute(self.begin(order), order.program)
+
+    def begin(self, order: RunAttempt) -> Attempt:
         if self.setup.environment and not (self.code and self.code.exists()):
             self.install(msgpack.decode(self.client.load(self.setup.environment), type=Environment))
-        return self.run_attempt(order)
-
-    def run_attempt(self, order: RunAttempt) -> Outcome:
         assignment = order.assignment
-        attempt = Attempt(
+        return Attempt(
             id=assignment.attempt,
             partition=assignment.partition,
             number=split_attempt_id(assignment.attempt)[3],
@@ -123,7 +123,6 @@ class _Runner:
             inputs=order.inputs,
             parts=assignment.parts,
         )
-        return execute(attempt, order.program)
 
     def install(self, environment: Environment) -> None:
         """Put the program's modules first on the path. The job's runners here share one copy."""

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from operator import length_hint
+from os.path import basename
 from typing import Any
 
 import shoal
@@ -18,10 +19,8 @@ _OWN = os.path.dirname(shoal.__file__) + os.sep
 _EXAMPLES = _OWN + "examples"
 _CULPRIT = "_shoal_culprit"
 _SKIPPING = "_shoal_skipping"
-# A frame of a traceback that is not in an installed library.
-_PLACE = re.compile(
-    r'^  File "(?!.*/lib/python|<)(?:.*/)?(.+)", line (\d+), in (.+)$', re.MULTILINE
-)
+_FRAME = re.compile(r'^  File "(.+)", line (\d+), in (.+)$', re.MULTILINE)
+_INSTALLED = re.compile(r"^<frozen |/lib(64)?/python|/site-packages/|^<string>")
 
 
 class FetchError(BaseException):
@@ -71,6 +70,14 @@ def advise_skipping(error: Exception, allowed: int) -> None:
     vars(error)[_SKIPPING] = more if allowed else "--max-bad-records 10, or max_bad_records=10"
 
 
+def unwrapped(error: BaseException) -> BaseException:
+    """Generators turn StopIteration into RuntimeError, which says nothing of the user's code."""
+    if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration):
+        vars(error.__cause__).update(vars(error))
+        return error.__cause__
+    return error
+
+
 def describe(error: BaseException) -> Failure:
     if isinstance(error, FetchError):
         return Failure(
@@ -82,10 +89,7 @@ def describe(error: BaseException) -> Failure:
         )
     if isinstance(error, InputError | OutputError):
         return Failure("input" if isinstance(error, InputError) else "output", clip(str(error)))
-    # Generators turn StopIteration into RuntimeError, which says nothing of the user's code.
-    if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration):
-        vars(error.__cause__).update(vars(error))
-        error = error.__cause__
+    error = unwrapped(error)
     function, record, origin = vars(error).get(_CULPRIT, ("the task", "", ""))
     summary = "".join(traceback.format_exception_only(error)).strip()
     kind: FailureKind = "memory" if isinstance(error, MemoryError) else "error"
@@ -97,11 +101,12 @@ def describe(error: BaseException) -> Failure:
 def explain(failure: Failure) -> str:
     """What a user reads of a task that failed for good."""
     lines = [f"{failure.origin}: {failure.message}" if failure.origin else failure.message]
-    places = _PLACE.findall(failure.traceback)
+    frames = _FRAME.findall(failure.traceback)
+    places = [f"{basename(file)}:{line} in {name}" for file, line, name in frames if is_users(file)]
     details = {
         "record": failure.record,
-        "at": "{}:{} in {}".format(*places[-1]) if places else "",
-        "debug": f"shoal replay {failure.attempt}",
+        "at": places[-1] if places else "",
+        "debug": failure.attempt and f"shoal replay {failure.attempt}",
         "or skip": failure.skipping,
     }
     lines += (f"  {name + ':':8} {text}" for name, text in details.items() if text)
@@ -124,6 +129,11 @@ def users_traceback(error: BaseException) -> str:
         link.stack[:] = [frame for frame in link.stack if not _is_own(frame.filename)]
         pending.extend(cause for cause in (link.__cause__, link.__context__) if cause)
     return clip("".join(shown.format()))
+
+
+def is_users(filename: str) -> bool:
+    """Whether this file is neither Shoal's nor an installed library's."""
+    return not (_is_own(filename) or _INSTALLED.search(filename))
 
 
 def _is_own(filename: str) -> bool:

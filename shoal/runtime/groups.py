@@ -163,7 +163,8 @@ def _grouped(
                 for each in tables:
                     each.shed(attempt, full // 16)
                 buffer.resize(sum(each.size for each in tables))
-                if buffer.size > full // 2 and depth < spill.DEEPEST:
+                several = any(len(each.groups) > 1 for each in tables)
+                if several and buffer.size > full // 2 and depth < spill.DEEPEST:
                     return False
         return True
 

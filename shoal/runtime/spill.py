@@ -3,6 +3,7 @@
 import os
 import weakref
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from shoal.runtime import frames
 from shoal.runtime.attempt import Attempt
@@ -40,7 +41,9 @@ class Spill:
 
 def divide(attempt: Attempt, batches: Iterator[Batch], depth: int) -> list[Iterator[Pairs]]:
     """Spill pairs into buckets by key, in order. Each depth divides the keys in another way."""
-    spill = Spill(attempt)
+    if (first := next(batches, None)) is None:
+        return [iter(())] * BUCKETS
+    spill, batches = Spill(attempt), chain([first], batches)
     extents: list[list[Extent]] = [[] for _ in range(BUCKETS)]
     for bucket, batch in ByHash(BUCKETS, salt=depth + 1).split(attempt, batches):
         extents[bucket].append(spill.write(batch))

@@ -1,6 +1,5 @@
 """Each operator gives what the same thing gives on a plain list."""
 
-import math
 import random
 from collections import Counter, defaultdict
 from operator import add
@@ -46,34 +45,11 @@ def test_values_of_a_key_stay_in_order(sc, items, before, after):
     assert dict(data.keys().frequencies().collect()) == {k: len(v) for k, v in groups.items()}
 
 
-@quick
-@given(pairs, pairs, partitions)
-def test_join(sc, left, right, count):
-    expected = [(key, (a, b)) for key, a in left for other, b in right if key == other]
-    joined = sc.parallelize(left, 3).join(sc.parallelize(right, 2), count)
-    assert Counter(joined.collect()) == Counter(expected)
-
-
-@quick
-@given(st.lists(st.tuples(st.integers(0, 9), st.integers())), st.booleans(), partitions)
-def test_sort_is_stable(sc, items, ascending, count):
-    ordered = sc.parallelize(items, 3).sort_by(lambda pair: pair[0], ascending, count)
-    assert ordered.collect() == sorted(items, key=lambda pair: pair[0], reverse=not ascending)
-
-
 def test_sort_spreads_records_evenly(sc):
     items = random.Random(1).sample(range(10**6), 40_000)
     ordered = sc.parallelize(items, 3).sort_by(lambda x: x, partitions=4)
     sizes = ordered.map_partitions(lambda xs: [sum(1 for _ in xs)]).collect()
     assert all(7_000 < size < 13_000 for size in sizes)
-
-
-@pytest.mark.parametrize("ascending", [True, False])
-def test_missing_sort_keys_go_last(sc, ascending):
-    data = sc.parallelize([3.0, None, 1.0, math.nan, 2.0] * 20, 3)
-    ordered = data.sort_by(lambda x: x, ascending, 3).collect()
-    assert ordered[:60] == sorted([1.0, 2.0, 3.0] * 20, reverse=not ascending)
-    assert all(x is None or math.isnan(x) for x in ordered[60:])
 
 
 def test_reduce_keeps_partition_order(sc):

@@ -1,0 +1,73 @@
+from collections import Counter
+from operator import add
+
+import pytest
+
+from tests.dataset.test_methods import JOINS, outer_join
+
+LARGE = [(n % 50, n) for n in range(30_000)]
+SMALL = [(1, "a"), (1, "b"), (2, "c"), (99, "d")]
+
+
+def test_a_side_that_turns_out_small_is_broadcast(sc, cluster):
+    filtered = sc.parallelize(LARGE[:20_000], 2).filter(lambda pair: pair[1] < 3)
+    joined = sc.parallelize(LARGE, 4).join(filtered)
+    assert "join: broadcast the right side (3 records" in joined.explain()
+    assert joined.count() == 1800
+    stages = cluster.get(f"/jobs/{sc.job_id}")["stages"]
+    assert [stage["records_out"] for stage in stages] == [3, 4]
+
+
+@pytest.mark.parametrize("method", JOINS)
+def test_an_outer_join_with_a_small_side_gives_each_unmatched_row_once(either, method):
+    joined = getattr(either.parallelize(SMALL, 2), method)(either.parallelize(LARGE[:600], 4))
+    assert Counter(joined.collect()) == Counter(outer_join(SMALL, LARGE[:600], *JOINS[method]))
+
+
+def test_only_the_side_that_is_not_partitioned_is_shuffled(sc):
+    placed = sc.parallelize(LARGE, 2).partition_by(3)
+    assert "shuffle the right side only" in placed.join(sc.parallelize(SMALL)).explain()
+    assert "no shuffle" in placed.join(placed.reduce_by_key(add)).explain()
+
+
+def test_a_small_side_that_is_partitioned_and_cached_is_broadcast(sc):
+    totals = sc.parallelize(SMALL, 2).reduce_by_key(add, 2).cache()
+    joined = sc.parallelize(LARGE, 2).left_outer_join(totals)
+    assert "broadcast the right side" in joined.explain()
+    assert joined.values().values().count_by_value() == {"ab": 600, "c": 600, None: 28_800}
+
+
+@pytest.mark.parametrize("writers", [1, 5])
+@pytest.mark.parametrize("method", ["join", "left_outer_join", "full_outer_join"])
+def test_a_hot_key_is_split(cluster, method, writers):
+    left = [(n if n % 10 == 0 else -1, f"{n:040}") for n in range(20_000)]
+    right = [(n, n) for n in range(-1, 9000)]
+    with cluster.connect(memory="4MB") as sc:
+        joined = getattr(sc.parallelize(left, writers), method)(sc.parallelize(right, 2))
+        plan, parts = joined.explain(), joined.glom().collect()
+    rows = [row for part in parts for row in part]
+    assert Counter(rows) == Counter(outer_join(left, right, *JOINS[method]))
+    if method != "full_outer_join":
+        assert "split hot keys of the left side" in plan
+        assert max(map(len, parts)) < 12_000
+
+
+def test_partitions_follow_the_data_round_after_round(sc):
+    data = sc.range(1000).map(lambda x: (x, 1))
+    for _ in range(30):
+        data = (data + data).reduce_by_key(add)
+    assert data.partitions == 2
+    assert data.values().distinct().collect() == [2**30]
+
+
+def test_explain_lists_stages_in_order(sc):
+    counts = sc.parallelize("ab", 2).key_by(str).reduce_by_key(add, 3).cache().values()
+    assert counts.explain().splitlines() == [
+        "stage 1, 2 tasks: parallelize → key_by → reduce_by_key",
+        "  is shuffled into 3 partitions",
+        "stage 2, 3 tasks: reduce_by_key",
+        "  reads stage 1",
+        "  is kept on its nodes",
+        "stage 3, 3 tasks: cached → values",
+        "  reads stage 2",
+    ]

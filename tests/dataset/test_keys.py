@@ -1,0 +1,126 @@
+"""Keys that other engines have split or merged, in memory and with spilling forced."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from operator import add
+
+import numpy as np
+import pytest
+
+import shoal
+
+
+@dataclass(frozen=True)
+class Spot:
+    x: object
+    y: object = 0
+
+
+def sizes(sc, make_keys):
+    """How many records each group has, which every way of grouping must agree on."""
+    data = sc.range(4, partitions=4).flat_map(lambda _: [(key, 1) for key in make_keys()])
+    ways = [
+        data.reduce_by_key(add, 3).values(),
+        data.group_by_key(3).values().map(len),
+        data.keys().frequencies(3).values(),
+        data.join(data, 3).keys().frequencies().values().map(math.isqrt),
+    ]
+    first, *others = (sorted(way.collect()) for way in ways)
+    assert others == [first] * 3
+    return first
+
+
+def test_equal_numbers_are_one_key(either):
+    assert sizes(either, lambda: [1, 1.0, True, np.int64(1), Decimal(1), 2]) == [4, 20]
+
+
+def test_equal_keys_that_pickle_differently_are_one(either):
+    assert sizes(either, lambda: [(s := "ab" * 9, s), (s, "".join(list(s)))]) == [8]
+
+
+def test_keys_with_none(either):
+    assert sizes(either, lambda: [None, (None, 1), frozenset([None]), Spot(None)]) == [4] * 4
+
+
+def test_a_dataclass_key_goes_to_one_partition_whatever_is_beside_it(sc):
+    data = sc.parallelize([Spot(n) for n in range(20)]) + sc.parallelize([*map(Spot, range(20)), 0])
+    assert data.distinct(5).count() == 21
+
+
+def test_nan_keys_are_one(either):
+    def keys():
+        nans = [float("nan"), np.float32("nan")]
+        return [key for nan in nans for key in (nan, (1, (nan,)), Spot(nan), frozenset([nan]))]
+
+    assert sizes(either, keys) == [8] * 4
+
+
+def test_different_keys_with_one_hash_stay_apart(either):
+    assert sizes(either, lambda: [-1, -2, -2]) == [4, 8]
+
+
+def test_classes_of_the_main_module_are_keys_on_every_node(cluster):
+    source = """
+        import dataclasses, enum
+
+        class Colour(enum.Enum):
+            RED = 1
+            BLUE = None
+
+        @dataclasses.dataclass(frozen=True)
+        class Cell:
+            colour: Colour
+            label: str | None
+
+        def main(sc):
+            cells = sc.range(8, partitions=8).flat_map(lambda _: [Cell(c, None) for c in Colour])
+            counts = cells.group_by(lambda cell: cell, 3).map_values(len).collect_as_map()
+            return [counts[Cell(colour, None)] for colour in Colour]
+    """
+    for options in ({}, {"memory": "1KB"}):
+        assert cluster.run(source, options)["result"] == [8, 8]
+
+
+@pytest.mark.parametrize(("make", "name"), [(list, "list"), (object, "object")])
+def test_a_key_with_no_stable_hash_is_named(cramped, make, name):
+    data = cramped.range(4).map(lambda _: (make(), 1))
+    for keyed in (data.group_by_key(), data.reduce_by_key(add), data.keys().distinct()):
+        with pytest.raises(shoal.TaskError, match=f"type:? '?{name}"):
+            keyed.count()
+
+
+def test_a_group_reads_as_a_list_does(either):
+    def read(group):
+        picks = group[0], group[-1], group[300:20:-7], group[5:9], group[9:5], 7 in group
+        return len(group), list(group), list(group), list(reversed(group)), picks
+
+    data = either.range(500, partitions=3).key_by(lambda _: "all").group_by_key()
+    assert data.map_values(read).collect() == [("all", read(list(range(500))))]
+
+
+def test_each_key_folds_into_its_own_zero(either):
+    def keep(kept, more):
+        kept[0] += more[0]
+        return kept
+
+    data = either.range(30, partitions=3).map(lambda x: (x % 3, [[x]]))
+    folded = data.fold_by_key([[]], keep).collect_as_map()
+    assert folded == {key: [list(range(key, 30, 3))] for key in range(3)}
+    listed = data.map_values(lambda v: v[0]).fold_by_key([], list.__iadd__)
+    assert listed.collect_as_map() == {key: list(range(key, 30, 3)) for key in range(3)}
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+@pytest.mark.parametrize("missing", [[None, math.nan], [math.nan]])
+def test_missing_sort_keys_go_last(either, ascending, missing):
+    data = either.parallelize([3.0, 1.0, *missing, 2.0] * 20, 3)
+    ordered = data.sort_by(lambda x: x, ascending, 3).collect()
+    assert ordered[:60] == sorted([1.0, 2.0, 3.0] * 20, reverse=not ascending)
+    assert list(map(repr, ordered[60:])) == list(map(repr, missing * 20))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_sort_keys_that_do_not_compare_are_both_named(either, count):
+    with pytest.raises(shoal.Error, match=r"keys (5 and 'five'|'five' and 5) do not compare"):
+        either.parallelize([5, "five"], 2).sort_by(lambda x: x, partitions=count).collect()

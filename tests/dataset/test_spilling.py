@@ -1,0 +1,113 @@
+"""Data many times the budget: the right answer, within the budget, and the same on each try."""
+
+import random
+import tracemalloc
+from collections import Counter
+from operator import add
+
+import pytest
+
+MB = 1 << 20
+COUNT = 24_000
+
+
+def record(n):
+    return f"{n * 7919 % COUNT:08}", f"{n:0500}"
+
+
+def checked(dataset, check):
+    """What `check` makes of the one partition, and the most memory that its task held."""
+
+    def run(records):
+        tracemalloc.start()
+        try:
+            return [(check(records), tracemalloc.get_traced_memory()[1])]
+        finally:
+            tracemalloc.stop()
+
+    return dataset.map_partitions(run).first()
+
+
+def in_order(records):
+    return all(key == f"{n:08}" for n, (key, _) in enumerate(records))
+
+
+CASES = {
+    "sort": (lambda d: d.sort_by_key(True, 1), in_order, True),
+    "group": (lambda d: d.group_by_key(1), lambda groups: sum(len(g) for _, g in groups), COUNT),
+    "reduce": (lambda d: d.reduce_by_key(max, 1), lambda pairs: sum(1 for _ in pairs), COUNT),
+    "distinct": (lambda d: (d + d).distinct(1), lambda pairs: sum(1 for _ in pairs), COUNT),
+    "join": (lambda d: d.join(d, 1), lambda pairs: sum(a == b for _, (a, b) in pairs), COUNT),
+    "one key": (
+        lambda d: d.values().group_by(len, 1),
+        lambda groups: [sum(map(int, values)) for _, values in groups],
+        [sum(range(COUNT))],
+    ),
+    "one key joined": (
+        lambda d: d.values().key_by(len).cogroup(d.values().key_by(len), 1),
+        lambda groups: [sum(a == b for a, b in zip(*two, strict=True)) for _, two in groups],
+        [COUNT],
+    ),
+    "growing totals": (
+        lambda d: d.map(lambda p: (p[0][-2:], [p[1]])).fold_by_key([], list.__iadd__, 1),
+        lambda totals: sum(len(total) for _, total in totals),
+        COUNT,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_past_the_budget(cluster, name):
+    build, check, expected = CASES[name]
+    with cluster.connect(memory="8MB") as sc:
+        result, peak = checked(build(sc.range(COUNT, partitions=3).map(record)), check)
+        assert result == expected
+        assert peak < 10 * MB
+        assert cluster.get(f"/jobs/{sc.job_id}")["stages"][-1]["bytes_spilled"] > 10 * MB
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+def test_a_sort_of_many_runs_is_stable(cramped, ascending):
+    generator = random.Random(3)
+    items = [(str(generator.randrange(30)), n) for n in range(30_000)]
+    data = cramped.parallelize(items, 70).coalesce(1)
+    ordered = data.sort_by_key(ascending, 1).collect()
+    assert ordered == sorted(items, key=lambda pair: pair[0], reverse=not ascending)
+
+
+def test_large_records_are_made_a_few_at_a_time(sc):
+    blobs = sc.range(60, partitions=1).map(lambda _: bytes(2 * MB)).flat_map(lambda b: [b + b"x"])
+    total, peak = checked(blobs, lambda records: sum(map(len, records)))
+    assert total == 60 * (2 * MB + 1)
+    assert peak < 16 * MB
+
+
+def test_many_texts_are_counted_beside_other_records(cluster):
+    def words(n):
+        return [f"wörd{k * k % 5003}" for k in range(n, n + 1000)] + odd.get(n, [])
+
+    odd = {700: [None, b"w", 1], 800: ["\ud800"], 900: ["w"]}
+    expected = Counter(word for n in range(1000) for word in words(n))
+    with cluster.connect(memory="16MB") as sc:
+        assert sc.range(1000, partitions=1).flat_map(words).count_by_value() == expected
+
+
+def test_output_is_the_same_on_a_retry_with_more_memory(start_cluster, tmp_path):
+    """The retry takes both slots. Had that changed its frames, the job would fail."""
+
+    def pair(n):
+        if n == 0 and (tmp_path / "fail").exists():
+            (tmp_path / "fail").unlink()
+            raise MemoryError
+        return f"{n:0200}", 1
+
+    own = start_cluster("--nodes", 1, "--slots", 2, "--memory", "16MB")
+    with own.connect() as sc:
+        totals = sc.range(40_000, partitions=1).map(pair).reduce_by_key(add, 2)
+        assert totals.count() == 40_000
+        (tmp_path / "fail").touch()
+        for output in (own.home / "nodes").glob(f"**/{sc.job_id}/1/0.*"):
+            output.unlink()
+        assert totals.count() == 40_000
+        states = [a["state"] for a in own.attempts(sc.job_id) if a["stage"] == 1]
+        assert states == ["succeeded", "failed", "succeeded"]

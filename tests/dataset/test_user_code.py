@@ -1,0 +1,210 @@
+"""What users' functions really do."""
+
+import ctypes
+import logging
+import random
+import socket
+import statistics
+import sys
+import threading
+from operator import add
+
+import numpy as np
+import pytest
+from msgspec import msgpack
+
+import shoal
+from shoal.protocol.calls import Open, Versions
+from shoal.protocol.options import Options
+from tests.support.waiting import until
+
+
+def first_time(path):
+    new = not path.exists()
+    path.touch()
+    return new
+
+
+def test_a_function_is_captured_when_it_is_passed(sc):
+    data = sc.range(5)
+    for n in (1, 2, 3):
+        data = data.filter(lambda x: x != n)  # noqa: B023
+    assert data.collect() == [0, 4]
+
+
+def stop(*_):
+    raise StopIteration
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "map",
+        "filter",
+        "flat_map",
+        "map_values",
+        "flat_map_values",
+        "map_partitions",
+        "sort_by",
+        "reduce_by_key",
+        "reduce",
+        "max",
+        "foreach",
+        "foreach_partition",
+        "map_batches",
+    ],
+)
+def test_stop_iteration_fails_the_task(cramped, method):
+    with pytest.raises(shoal.TaskError, match="raised StopIteration"):
+        getattr(cramped.parallelize([(1, 1)] * 6, 2), method)(stop).count()
+
+
+def test_random_numbers_differ_everywhere_but_on_a_retry(either, cluster, tmp_path):
+    def draw(drawn):
+        return (*drawn, random.random(), np.random.random())  # noqa: NPY002
+
+    def fail_once(drawn):
+        if first_time(tmp_path / repr(drawn)):
+            raise OSError("once")
+        return drawn
+
+    data = either.parallelize([()] * 4, 4).map(draw).map(draw)
+    numbers = [n for _ in range(2) for drawn in data.map(draw).collect() for n in drawn[-2:]]
+    numbers += [n for drawn in data.collect() for n in drawn]
+    assert len(set(numbers)) == len(numbers) == 32
+    with cluster.connect(retries=1) as sc:
+        assert sc.parallelize([()] * 2, 2).map(draw).map(fail_once).count() == 2
+
+
+def test_each_attempt_sees_values_as_they_were_passed(sc, tmp_path):
+    closure, shared, items = [], sc.broadcast([]), [[1]]
+
+    def change(record):
+        for each in (closure, shared.value, record):
+            each.append(0)
+        if first_time(tmp_path / "once") or first_time(tmp_path / "twice"):
+            raise OSError("again")
+        return closure, shared.value, record
+
+    data = sc.parallelize(items).map(change)
+    items[0].append(2)
+    closure.append(2)
+    assert data.collect() == [([0], [0], [1, 0])]
+
+
+def test_a_cached_function_of_the_main_module(cluster):
+    source = """
+        import functools
+
+        @functools.cache
+        def fibonacci(n):
+            return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+        def main(sc):
+            return sc.parallelize([10, 60], 2).map(fibonacci).collect()
+    """
+    assert cluster.run(source)["result"] == [55, 1548008755920]
+
+
+def test_a_closure_that_cannot_be_sent_names_its_variable(sc):
+    guard, data = threading.Lock(), sc.range(3)
+    with pytest.raises(shoal.UsageError, match="'guard'"):
+        data.map(lambda x: guard and x)
+    with socket.socket() as link, pytest.raises(shoal.UsageError, match="'link'"):
+        data.reduce(lambda a, b: link and a)
+
+
+def test_an_exception_that_cannot_be_pickled_still_arrives(sc):
+    class AwkwardError(Exception):
+        def __init__(self, one, other):
+            super().__init__(f"{one} and {other}")
+            self.lock = threading.Lock()
+
+    def fail(x):
+        raise AwkwardError("this", "that")
+
+    with pytest.raises(shoal.TaskError, match=r"(?s)AwkwardError: this and that.*raise Awkward"):
+        sc.range(1).foreach(fail)
+
+
+@pytest.mark.parametrize(
+    ("die", "cause"),
+    [
+        (lambda _: sys.exit(3), "SystemExit: 3"),
+        (lambda _: ctypes.string_at(0), "Segmentation fault"),
+        (lambda _: bytes(1 << 60), "MemoryError"),
+    ],
+)
+def test_a_task_that_dies_is_retried_and_then_explained(cluster, die, cause):
+    nodes = [node["incarnation"] for node in cluster.items("/nodes")]
+    with cluster.connect(retries=1) as sc:
+        with pytest.raises(shoal.TaskError, match=cause):
+            sc.range(1).foreach(die)
+        assert len(cluster.attempts(sc.job_id)) == 2
+        assert sc.range(4, partitions=4).sum() == 6
+    assert [node["incarnation"] for node in cluster.items("/nodes")] == nodes
+
+
+def test_a_task_past_its_memory_is_stopped(start_cluster):
+    def hoard(_):
+        kept = b"x" * (500 << 20)
+        threading.Event().wait()
+        return kept
+
+    with start_cluster("--nodes", 1, "--slots", 1, "--memory", "32MB").connect(retries=1) as sc:
+        with pytest.raises(shoal.TaskError, match="more than its 32 MB of memory"):
+            sc.range(1).foreach(hoard)
+        assert sc.range(4).sum() == 6
+
+
+def test_another_python_version_is_refused(cluster):
+    opening = Open(Versions(python="3.7"), "key", "old", Options(), 10)
+    refused = cluster.api.post(f"{cluster.url}/internal/jobs", content=msgpack.encode(opening))
+    assert refused.is_client_error
+    assert "3.7" in refused.text
+    assert Versions().python in refused.text
+
+
+def test_each_attempt_has_its_own_log(sc, cluster):
+    def speak(n):
+        print("printed", n)
+        logging.getLogger("mine").info("logged %d", n)
+
+    def log_of(attempt):
+        chunks = cluster.get(f"/jobs/{sc.job_id}/logs", source=attempt["id"])["items"]
+        return "".join(chunk["text"] for chunk in chunks)
+
+    sc.range(4, partitions=4).foreach(speak)
+    for attempt in cluster.attempts(sc.job_id):
+        n = attempt["partition"]
+        until(lambda: log_of(attempt) == f"printed {n}\nlogged {n}\n")  # noqa: B023
+    assert cluster.shoal("logs", attempt["id"]).stdout.count("printed") == 1
+
+
+def test_pipe(cramped):
+    data = cramped.range(60_000, partitions=2)
+    assert data.pipe("cat").map(int).collect() == list(range(60_000))
+    assert data.pipe("head -n 1").collect() == ["0", "30000"]
+    noisy = "sh -c 'tee /dev/stderr >/dev/null; echo $WHY >&2; echo said; exit 4'"
+    with pytest.raises(shoal.TaskError, match=r"(?s)exited with code 4.*no room"):
+        data.pipe(noisy, {"WHY": "no room"}).count()
+    assert data.pipe(noisy, check_code=False).collect() == ["said", "said"]
+
+
+def test_a_long_chain_and_a_long_loop(sc, cluster):
+    data = sc.range(4, partitions=2)
+    for _ in range(5000):
+        data = data.map(lambda x: x + 1)
+    assert data.collect() == [5000, 5001, 5002, 5003]
+    totals, before = sc.parallelize([(0, 0), (1, 0)], 1), len(cluster.attempts(sc.job_id))
+    for _ in range(200):
+        totals = totals.map(lambda pair: (1 - pair[0], pair[1] + 1)).reduce_by_key(add)
+        last = totals.collect()
+    assert sorted(last) == [(0, 200), (1, 200)]
+    assert len(cluster.attempts(sc.job_id)) - before == 2 * 200
+
+
+def test_variance_is_accurate_far_from_zero(sc):
+    small = [n % 7 / 8 for n in range(10_000)]
+    variance = sc.parallelize(small, 3).map(lambda x: 1e9 + x).variance()
+    assert variance == pytest.approx(statistics.pvariance(small), rel=1e-7)
