@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from shoal.protocol.limits import MB
+from shoal.protocol.limits import KB
 from shoal.runtime import origins
 from shoal.runtime.failures import Culprit
 from shoal.runtime.sizes import size_of_list
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # Small enough to stay in the processor's cache from one operator to the next.
 BATCH = 4096
-BATCH_BYTES = 1 * MB
+BATCH_BYTES = 512 * KB
 
 
 @dataclass(slots=True)

@@ -6,7 +6,10 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from subprocess import PIPE
+from typing import IO, Any
 
 from shoal.protocol.limits import KB
 from shoal.runtime.attempt import Attempt
@@ -23,20 +26,24 @@ def pipe(
     partition: int,
     batches: Iterator[Batch],
 ) -> Iterator[Batch]:
-    """The program writes to files, so it never waits for a reader and timing decides nothing."""
+    """Threads copy what it prints to files, so it never waits, and timing decides nothing."""
     with attempt.temporary_file() as output, attempt.temporary_file() as errors:
-        process = subprocess.Popen(
-            shlex.split(command),
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=errors,
-            env=os.environ | env,
-        )
-        try:
-            _feed(process, batches)
-            code = process.wait()
-        finally:
-            process.kill()
+        arguments, environment = shlex.split(command), os.environ | env
+        with (
+            subprocess.Popen(
+                arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment
+            ) as process,
+            ThreadPoolExecutor(2) as threads,
+        ):
+            streams = (process.stdout, output), (process.stderr, errors)
+            copies = [threads.submit(_copy, process, *ends) for ends in streams]
+            try:
+                _feed(process, batches)
+                code = process.wait()
+            finally:
+                process.kill()
+        for copy in copies:
+            copy.result()
         errors.seek(0)
         shutil.copyfileobj(errors, sys.stderr.buffer)
         if code and check_code:
@@ -45,6 +52,14 @@ def pipe(
             raise ChildProcessError(f"{command!r} exited with code {code}: {said}")
         output.seek(0)
         yield from batched(line.removesuffix(b"\n").decode() for line in output)
+
+
+def _copy(process: subprocess.Popen[bytes], source: Any, target: IO[bytes]) -> None:
+    try:
+        shutil.copyfileobj(source, target)
+    except OSError:
+        process.kill()
+        raise
 
 
 def _feed(process: subprocess.Popen[bytes], batches: Iterator[Batch]) -> None:

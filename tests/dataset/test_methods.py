@@ -115,7 +115,7 @@ def test_merging_and_grouping_by_key(either, items, before, after):
 
 
 @few
-@example(MANY, MANY[:20] + [(77, 1)], 2)
+@example(MANY, [*MANY[:20], (77, 1)], 2)
 @example(MANY, [(1, 1), (2, 2), (77, 3)], None)
 @given(pairs, pairs, st.none() | partitions)
 def test_joins_and_cogroup(either, left, right, count):
