@@ -76,7 +76,9 @@ class _Replayer:
         spec = self.stages[self.stage]
         if any(self.stages[read.stage].durable for read in spec.reads):
             raise UsageError("this attempt commits an output, and a replay never writes one")
-        setup = Setup(order.url, _HERE, scratch, "", order.replay.briefing, spec.environment)
+        setup = Setup(
+            order.url, _HERE, scratch, "", scratch, order.replay.briefing, spec.environment
+        )
         self.worker = Worker(setup)
 
     def inputs(self) -> list[tuple[int, int]]:

@@ -111,7 +111,8 @@ def _gathered(
         fits = buffer.grow(size_of(batch)) and buffer.size < BATCH_BYTES * partitions
         if len(gathered) >= _FRAME_RECORDS * partitions or not fits:
             yield gathered
-            gathered = Pairs([], [])
+            # In place, because the caller still refers to it.
+            del gathered.keys[:], gathered.values[:]
             buffer.resize(0)
     if gathered:
         yield gathered
