@@ -62,6 +62,15 @@ class Bench:
                 return stream["progress"].get("batches", 0)
         return 0
 
+    def feed(self, batches: range) -> float:
+        """Add ten records for each of these batches. Returns the seconds that they took."""
+        began, numbers = time.monotonic(), range(10 * batches.start, 10 * batches.stop)
+        self.source.add("events", *({"shop": n % 50, "at": n // 4} for n in numbers))
+        while self.batches() < batches.stop:
+            time.sleep(0.25)
+        self.source.client.xtrim("events", 1)
+        return time.monotonic() - began
+
     def driver(self) -> psutil.Process:
         return psutil.Process(int((self.folder / "pid").read_text()))
 
@@ -147,10 +156,8 @@ def latency(bench: Bench, options: argparse.Namespace) -> bool:
 
 def long(bench: Bench, options: argparse.Namespace) -> bool:
     """Memory, disk (less the output) and batch time, at each tenth of the run."""
-    total, cluster, samples = 10 * options.batches, bench.cluster, []
-    bench.source.add("events", *({"shop": n % 50, "at": n // 4} for n in range(total)))
-    job = bench.start(total + 1, 10)
-    until(bench.batches)
+    cluster, samples, step = bench.cluster, [], options.batches // 50
+    job = bench.start(10 * options.batches + 1, 10)
     groups = {name: psutil.Process(pid) for name, pid in cluster.described["pids"].items()}
 
     def family(process: psutil.Process) -> list[psutil.Process]:
@@ -159,20 +166,16 @@ def long(bench: Bench, options: argparse.Namespace) -> bool:
     def processor_time() -> float:
         return sum(sum(p.cpu_times()[:2]) for group in groups.values() for p in family(group))
 
-    last = time.monotonic(), processor_time(), bench.batches()
-    for tenth in range(1, 11):
-        while (batches := bench.batches()) < options.batches * tenth // 10:
-            time.sleep(1)
-        now = time.monotonic(), processor_time(), batches
-        wall, cpu, count = (after - before for after, before in zip(now, last, strict=True))
-        sample = {"ms": 1000 * wall / count, "cpu ms": 1000 * cpu / count}
+    for start in range(0, 50 * step, 5 * step):
+        batches, cpu = start + 5 * step, processor_time()
+        wall = sum(bench.feed(range(n, n + step)) for n in range(start, batches, step))
+        sample = {"ms": 200 * wall / step, "cpu ms": 200 * (processor_time() - cpu) / step}
         for name, group in groups.items():
             sample[f"{name} MB"] = sum(p.memory_info().rss for p in family(group)) / 1e6
         sample["driver MB"] = bench.driver().memory_info().rss / 1e6
         sample["disk MB"] = _size(cluster.home) / 1e6
         print(batches, ", ".join(f"{v:.1f} {name}" for name, v in sample.items()), flush=True)
         samples.append(sample)
-        last = now
     cluster.api.post(f"/jobs/{job}/cancel")
     # The first tenths fill the history that is kept.
     grown = [
