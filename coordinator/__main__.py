@@ -16,6 +16,7 @@ from coordinator import errands  # noqa: E402
 from coordinator.loop import Coordinator  # noqa: E402
 from coordinator.store import DatabaseStore  # noqa: E402
 from coordinator.transport import RedisTransport  # noqa: E402
+from shoal.local import liveness  # noqa: E402
 
 # Reads like the time of day, for history, but never jumps.
 _origin = time.time() - time.monotonic()
@@ -29,6 +30,7 @@ signal.signal(signal.SIGTERM, signal.default_int_handler)
 try:
     while True:
         coordinator.tick()
+        liveness.show()
 except KeyboardInterrupt:
     if coordinator.epoch:
         leases.expire(leases.LEADER, coordinator.epoch)

@@ -7,6 +7,8 @@ import socket
 import django
 import uvicorn
 
+from shoal.client import tls
+
 parser = argparse.ArgumentParser()
 parser.add_argument("command", choices=["serve"])
 parser.add_argument("--host", default="127.0.0.1")
@@ -22,10 +24,14 @@ if arguments.prepare:
 
     prepare_local_cluster()
 
+# `shoal up` listens only on loopback.
+certificate, key = tls.server_files() if arguments.fd is None else (None, None)
 config = uvicorn.Config(
     "shoal_site.asgi:application",
     host=arguments.host,
     port=arguments.port,
+    ssl_certfile=certificate,
+    ssl_keyfile=key,
     lifespan="off",
     log_config=None,
     access_log=False,

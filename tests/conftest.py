@@ -1,4 +1,5 @@
 import pytest
+from django.db import connections
 from hypothesis import HealthCheck, settings
 
 from tests.support.clusters import Cluster
@@ -50,6 +51,22 @@ def postgres():
     server = Postgres()
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    """With --postgres, the tests that use Django's database get a PostgreSQL one."""
+    if request.config.getoption("postgres"):
+        server = request.getfixturevalue("postgres")
+        place = {"HOST": server.host, "PORT": server.port, "USER": "shoal", "NAME": "postgres"}
+        connections.settings["default"].update(
+            place, ENGINE="django.db.backends.postgresql", OPTIONS={}
+        )
+        del connections["default"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="use PostgreSQL for django_db tests")
 
 
 @pytest.fixture

@@ -19,7 +19,11 @@ def nodes(as_json: AsJson = False) -> None:
 
     with reach_cluster() as connection:
         items = list(connection.pages("/nodes"))
-    print_listing(items, ["name", "rack", "state", "slots", "reason"], as_json=as_json)
+    print_listing(
+        items,
+        ["name", "rack", "state", "slots", "disk_used", "disk_free", "reason"],
+        as_json=as_json,
+    )
 
 
 @app.command()
@@ -30,19 +34,24 @@ def node(
     rack: str = "rack-1",
     slots: Annotated[int | None, Option(min=1, help="By default, one for each CPU.")] = None,
     memory: Annotated[str | None, Option(metavar="SIZE", help="By default, 70% of it.")] = None,
-    host: Annotated[str, Option(help="The address at which other nodes reach it.")] = "127.0.0.1",
+    disk: Annotated[str | None, Option(metavar="SIZE", help="The most to keep in blocks.")] = None,
+    host: Annotated[
+        str | None, Option(help="Where peers reach it. By default, its address towards the server.")
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="For peers. By default, any.")] = 0,
 ) -> None:
     """Join this machine to a cluster."""
-    import socket
-
+    from shoal.local import joining
     from shoal.local.home import Home
     from shoal.local.node_config import NodeConfig
     from shoal.local.supervisor import machine_memory, machine_slots
     from shoal.protocol.options import parse_size
 
-    name = name or socket.gethostname()
+    host = host or joining.address_towards(join)
+    name = name or joining.default_name(Home.current())
     size = parse_size(memory) if memory else machine_memory()
     folder = str(Home.current().node(name))
     config = NodeConfig(join, token, name, rack, slots or machine_slots(), size, host, folder)
+    config.port, config.disk = port, parse_size(disk) if disk else None
     command, environment = config.command()
     os.execve(command[0], command, environment)

@@ -17,6 +17,12 @@ def _become(module: str, *arguments: str) -> None:
 
 
 @app.command()
+def setup() -> None:
+    """Migrate DATABASE_URL, and add SHOAL_ADMIN_PASSWORD's user and SHOAL_JOIN_TOKEN to it."""
+    _become("shoal_site.setup")
+
+
+@app.command()
 def web(host: str = "127.0.0.1", port: int = 8800) -> None:
     """Serve pages and the API. Set DATABASE_URL, REDIS_URL and SHOAL_SECRET_KEY."""
     _become("shoal_site", "serve", "--host", host, "--port", str(port))

@@ -11,6 +11,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from shoal.local import liveness
 from shoal.protocol import limits
 from shoal.protocol.messages import EVENTS_KEPT, EVENTS_STREAM, Heartbeat, Message, Outcome, Report
 
@@ -46,6 +47,8 @@ class Uplink:
     def _beat(self, heartbeat: Callable[[], Heartbeat]) -> None:
         while True:
             self.send(heartbeat())
+            if self._connected:
+                liveness.show()
             time.sleep(limits.HEARTBEAT_EVERY)
 
     def _send_reports(self) -> None:
