@@ -6,7 +6,7 @@ from django.views.generic import TemplateView
 
 from accounts.access import needs
 from accounts.models import Role
-from dashboard import account_pages, job_pages, schedule_pages, submit_pages
+from dashboard import account_pages, file_pages, job_pages, schedule_pages, submit_pages
 from dashboard.metrics import metrics
 
 _cluster = TemplateView.as_view(
@@ -24,6 +24,8 @@ urlpatterns = [
     path("schedules/", schedule_pages.schedule_list, name="schedules"),
     path("schedules/<str:name>/", schedule_pages.schedule_page, name="schedule"),
     path("schedules/<str:name>/edit/", schedule_pages.schedule_form, name="edit-schedule"),
+    path("files/", file_pages.browse),
+    path("files/<path:path>", file_pages.browse),
     path("cluster/", require_safe(_cluster), name="cluster"),
     path("secrets/", account_pages.secret_list, name="secrets"),
     path("account/", account_pages.account, name="account"),

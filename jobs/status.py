@@ -8,6 +8,7 @@ from django.db.models.functions import Now
 from natsort import natsorted
 
 from cluster import leases, usage
+from cluster.files import layout
 from cluster.models import Lease, Node, Pool
 from jobs.models import Attempt, Job, Stage
 
@@ -34,6 +35,7 @@ def now() -> dict[str, Any]:
     return {
         "leader": Lease.objects.filter(name=leases.LEADER, expires_at__gt=Now()).exists(),
         "jobs": {state: states[state] for state in ("queued", "running")},
+        "replication": layout.replication(),
         "nodes": [
             {**node, "running": on_node[node["name"]], "usage": latest.get(node["name"])}
             for node in natsorted(members, key=lambda node: node["name"])

@@ -15,6 +15,7 @@ from accounts.models import Role
 from cluster import accounts_api, locks_api
 from cluster import api as cluster_api
 from cluster.files import api as files_api
+from cluster.files import layout
 from cluster.problems import CONTENT_TYPE, document, status_and_detail
 from jobs import api as jobs_api
 from jobs import (
@@ -50,6 +51,7 @@ api = NinjaAPI(
 api.add_router("/jobs", jobs_api.router)
 api.add_router("/jobs", inspection_api.router)
 api.add_router("", status_api.router)
+api.add_router("", layout.router)
 api.add_router("/schedules", schedules_api.router)
 api.add_router("/webhooks", webhooks_api.router)
 api.add_router("", accounts_api.router)

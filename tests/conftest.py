@@ -2,7 +2,9 @@ import pytest
 from django.db import connections
 from hypothesis import HealthCheck, settings
 
+from tests.support import browsing
 from tests.support.clusters import Cluster
+from tests.support.needs import need
 from tests.support.postgres import Postgres
 from tests.support.waiting import Gate
 
@@ -67,6 +69,14 @@ def django_db_modify_db_settings(request):
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="use PostgreSQL for django_db tests")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module at a time, because Playwright keeps an event loop running in this thread."""
+    need(browsing.CHROMIUM, "Chromium")
+    with browsing.chromium() as running:
+        yield running
 
 
 @pytest.fixture

@@ -71,7 +71,7 @@ function drawReplication({ files, blocks, size, under_replicated: short, missing
 async function load() {
   const [status, events] = await Promise.all([get("/cluster"), get("/events", { limit: 100 })]);
   drawNodes(status);
-  if (status.replication) drawReplication(status.replication);
+  drawReplication(status.replication);
   fill($("#pools"), table("Pools", ["Pool", ">Weight", ">Limit", ">Jobs", ">Tasks running"],
     status.pools.map((pool) => [pool.name, count(pool.weight), pool.limit == null ? "none" : plural(pool.limit, "slot"), count(pool.jobs), count(pool.running)])));
   fill($("#events"), events.items.length

@@ -4,7 +4,7 @@ import { $, badge, empty, fill, h, meter, svg } from "../dom.js";
 import { count, duration, plural, sum } from "../format.js";
 import { hasEnded, job, roundOf, shownStages, stateOf } from "./state.js";
 
-const WIDTH = 216, HEIGHT = 92, MOST_BOXES = 60;
+const NARROWEST = 216, WIDEST = 360, GAP = 40, HEIGHT = 92, MOST_BOXES = 60;
 let drawn = { shape: "" };
 
 function fold(stages) {
@@ -33,7 +33,7 @@ function edgesOf(boxes, boxOf) {
     const sources = parents.filter(Boolean).map(boxOf).filter((from) => from !== id && boxes.has(from));
     // A dashed edge keeps actions in their order, where no data does.
     if (stages[0].action !== action?.number) action = { number: stages[0].action, after: previous };
-    if (action.after && !parents.some((parent) => parent?.action === action.number)) edges.set(`${action.after} ${id}`, "then");
+    if (action.after && !sources.some((from) => boxes.get(from)[0].action === action.number)) edges.set(`${action.after} ${id}`, "then");
     for (const from of sources) edges.set(`${from} ${id}`, "data");
     previous = id;
   }
@@ -43,15 +43,22 @@ function edgesOf(boxes, boxOf) {
 function place(boxes, edges) {
   const shape = JSON.stringify([[...boxes.keys()], [...edges]]);
   if (shape === drawn.shape) return drawn.graph;
-  const graph = new Graph().setGraph({ rankdir: "LR", ranksep: 40, nodesep: 14, edgesep: 8, marginx: 4, marginy: 4 });
-  for (const id of boxes.keys()) graph.setNode(id, { width: WIDTH, height: HEIGHT });
-  for (const [ends, kind] of edges) graph.setEdge(...ends.split(" "), { kind });
-  layout(graph);
+  const arrange = (width) => {
+    const graph = new Graph().setGraph({ rankdir: "LR", ranksep: GAP, nodesep: 14, edgesep: 8, marginx: 4, marginy: 4 });
+    for (const id of boxes.keys()) graph.setNode(id, { width, height: HEIGHT });
+    for (const [ends, kind] of edges) graph.setEdge(...ends.split(" "), { kind });
+    layout(graph);
+    return graph;
+  };
+  // Boxes widen, for their names, while they all fit.
+  let graph = arrange(NARROWEST);
+  const { width } = graph.graph(), spare = $("#graph").clientWidth - width;
+  if (spare > 0) graph = arrange(Math.min(WIDEST, NARROWEST + Math.floor(spare / Math.round((width + GAP) / (NARROWEST + GAP)))));
   drawn = { shape, graph };
   return graph;
 }
 
-function box(id, stages, { x, y }) {
+function box(id, stages, { x, y, width }) {
   const [stage] = stages, total = (name) => sum(stages, (each) => each[name]);
   const folded = id !== `${stage.number}`, states = stages.map(stateOf);
   const state = ["running", "failed", "waiting"].find((each) => states.includes(each)) ?? states.at(-1);
@@ -61,7 +68,7 @@ function box(id, stages, { x, y }) {
     class: `stage ${state} ${folded ? "folded" : ""}`,
     title: stage.waiting ? `${name}: ${stage.waiting}` : name,
     ...(folded ? { "data-round": id === "before" ? to : from } : { "data-stage": id, "aria-pressed": `${job.stage === stage.number}` }),
-    style: { left: `${x - WIDTH / 2}px`, top: `${y - HEIGHT / 2}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` },
+    style: { left: `${x - width / 2}px`, top: `${y - HEIGHT / 2}px`, width: `${width}px`, height: `${HEIGHT}px` },
   },
   h("span", { class: "between" },
     h("b", null, !folded && h("i", { class: `swatch stage-${stage.number % 4}` }), folded ? (from === to ? `Round ${to}` : `Rounds ${from}–${to}`) : `Stage ${id}`),
@@ -75,8 +82,8 @@ function box(id, stages, { x, y }) {
 }
 
 function curve(graph, edge) {
-  const [from, to] = [graph.node(edge.v), graph.node(edge.w)], end = { x: to.x - WIDTH / 2 - 2, y: to.y };
-  const points = [{ x: from.x + WIDTH / 2, y: from.y }, ...graph.edge(edge).points.slice(2, -2), end];
+  const [from, to] = [graph.node(edge.v), graph.node(edge.w)], end = { x: to.x - to.width / 2 - 2, y: to.y };
+  const points = [{ x: from.x + from.width / 2, y: from.y }, ...graph.edge(edge).points.slice(2, -2), end];
   const bends = points.slice(1).map(({ x, y }, i) => `C${(points[i].x + x) / 2} ${points[i].y} ${(points[i].x + x) / 2} ${y} ${x} ${y}`);
   return svg("path", { class: graph.edge(edge).kind, d: `M${points[0].x} ${points[0].y}${bends.join("")}m-5 -4l5 4l-5 4` });
 }

@@ -16,8 +16,8 @@ function stageRow(stages, attemptsOf) {
   return [
     h("div", { class: "stage-name" },
       folded
-        ? [h("button", { class: "link", "data-round": roundOf(stage) }, `Round ${roundOf(stage)}`), ` ${plural(stages.length, "stage")}`]
-        : [h("button", { class: "link", "data-stage": stage.number }, `Stage ${stage.number}`), ` ${stage.name}`],
+        ? [h("button", { class: "link", "data-round": roundOf(stage) }, `Round ${roundOf(stage)}`), h("span", { class: "muted" }, ` · ${plural(stages.length, "stage")}`)]
+        : [h("button", { class: "link", "data-stage": stage.number }, `Stage ${stage.number}`), ` · ${stage.name}`],
       stage.waiting && h("div", { class: "help" }, `Waiting: ${stage.waiting}`)),
     badge(stateOf(stages.at(-1))),
     `${count(total("done"))} of ${count(total("partitions"))}`,

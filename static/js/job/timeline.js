@@ -8,11 +8,11 @@ import { job, now, secondsOf } from "./state.js";
 const canvas = $("#timeline"), pen = canvas.getContext("2d"), tip = $("#tip");
 const TOP = 20, AXIS = 22, NODE_GAP = 8;
 // Each thing that stands out has a sign as well as a colour.
-const MARKS = { failed: ["bad", "✕"], lost: ["bad", "⊘"], rerun: ["warn", "↻"], retry: ["warn", "↻"], speculative: ["odd", "≈"], verify: ["odd", "≈"] };
+const MARKS = { failed: ["bad", "✕"], lost: ["gone", "⊘"], rerun: ["again", "↻"], retry: ["again", "↻"], speculative: ["odd", "≈"], verify: ["odd", "≈"] };
 let view, zoom = null, dragFrom = null, inks;
 
 function readInks() {
-  const names = ["text", "muted", "line", "edge", "surface", "sunken", "bad", "warn", "odd", "stage-0", "stage-1", "stage-2", "stage-3"];
+  const names = ["text", "muted", "line", "edge", "surface", "sunken", "bad", "gone", "again", "on-pale", "odd", "stage-0", "stage-1", "stage-2", "stage-3"];
   inks = Object.fromEntries(names.map((name) => [name, colour(name)]));
 }
 
@@ -59,7 +59,7 @@ function drawBar(attempt, mark) {
   pen.fill();
   if (mark && lane >= 12) {
     const inside = wide >= 11;
-    if (inside) pen.fillStyle = inks.surface;
+    if (inside) pen.fillStyle = ["gone", "again"].includes(mark[0]) ? inks["on-pale"] : inks.surface;
     pen.fillText(mark[1], inside ? start + wide / 2 : start + wide + 6, y + lane / 2 + 1);
   }
 }
