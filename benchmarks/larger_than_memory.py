@@ -1,6 +1,6 @@
 """Run graphs and models on data several times a node's memory, and check their answers.
 
-The cluster is one node of two slots. A runner that passed its share would be killed, and fail the job.
+The cluster is one node of two slots. A runner that passed its limit would fail the job.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import pyarrow as pa
 
 import shoal
 from shoal import ml
+from shoal.dataset.pieces import Pieces
 from tests.support.clusters import Cluster
 
 FEATURES, CHUNK = 32, 50_000
@@ -25,11 +26,11 @@ SLOPES = np.linspace(-1, 1, FEATURES)
 def generated(sc, rows, make):
     """Two partitions of seeded Arrow batches, each far larger than a task's memory."""
 
-    def batches(numbers):
-        for number in numbers["n"].to_pylist():
+    def batches(partition, numbers):
+        for number in numbers:
             yield pa.record_batch(make(np.random.default_rng(number), number * CHUNK))
 
-    return sc.range(rows // CHUNK, partitions=2).map(lambda n: {"n": n}).map_batches(batches)
+    return Pieces.of(sc.range(rows // CHUNK, partitions=2)).dataset("generate", batches)
 
 
 def points(random, first):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, ClassVar
 
 from shoal.dataset import steps
 from shoal.dataset.dataset import Dataset
@@ -17,12 +17,14 @@ from shoal.errors import UsageError
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, records
 from shoal.runtime.capture import Captured
-from shoal.runtime.endings import WriteShuffle
+from shoal.runtime.endings import Ended, WriteShuffle
 from shoal.runtime.operator import Operator, UserOperator
 from shoal.runtime.sources import ReadCache, ReadShuffle
 
 # Called as `function(partition, *sources)`, with one source for each input.
 Function = Callable[..., Iterable[Any]]
+# The channel whose values go to the driver.
+DRIVER = -1
 
 
 class Source:
@@ -78,12 +80,18 @@ class Pieces:
         senders' partitions, and then in the order in which they were sent.
         """
         operator = self.map(name, function, *others).operator
-        *firsts, total = accumulate(widths, initial=0)
-        stage = Stage(operator, WriteShuffle(_Addressed(total, firsts)), name)
+        firsts = list(accumulate(widths, initial=0))
+        stage = Stage(operator, _Exchange(firsts), name)
         return [
-            Pieces(self.session, _Channel(stage, range(first, first + width), operator.size))
-            for first, width in zip(firsts, widths, strict=True)
+            Pieces(self.session, _Channel(stage, range(*span), operator.size))
+            for span in pairwise(firsts)
         ]
+
+    def reports(self, label: str) -> list[Any]:
+        """Run this channel's exchange, and give the small values that it sent to `DRIVER`."""
+        session = self.session
+        results = session.run(self._stage, label)
+        return [value for result in results for value in session.value_of(result) or ()]
 
     def everywhere(self, partitions: int) -> Pieces:
         """Of a channel with one partition: the whole of it, in each of `partitions`."""
@@ -101,11 +109,16 @@ class Pieces:
     def evict(self) -> None:
         """Free the files of this cache or exchange. It is computed again if it is needed."""
         if isinstance(self.operator, ReadCache | ReadShuffle):
-            assert isinstance(self.operator.stage, Stage)
-            self.session.evict(self.operator.stage)
+            self.session.evict_soon(self._stage)
 
     def collect(self, label: str) -> list[Any]:
         return list(records(self.session.collect(self.operator, label)))
+
+    @property
+    def _stage(self) -> Stage:
+        assert isinstance(self.operator, ReadCache | ReadShuffle)
+        assert isinstance(self.operator.stage, Stage)
+        return self.operator.stage
 
     def _apply(self, name: str, function: Function, others: Iterable[Pieces]) -> Pieces:
         session, parents = self.session, (self.operator, *(other.operator for other in others))
@@ -136,13 +149,27 @@ class _Apply(UserOperator):
 
 
 @dataclass(frozen=True)
-class _Addressed:
-    partitions: int
+class _Exchange:
+    # Each channel's first segment, and then the number of segments.
     firsts: list[int]
+    durable: ClassVar[bool] = False
+
+    def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
+        addressed = _Addressed(self.firsts)
+        return Ended(WriteShuffle(addressed).run(attempt, batches).checksum, addressed.reports or None)
+
+
+class _Addressed:
+    def __init__(self, firsts: list[int]) -> None:
+        self.firsts, self.partitions = firsts, firsts[-1]
+        self.reports: list[Any] = []
 
     def split(self, attempt: Attempt, batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
         for channel, partition, value in records(batches):
-            yield self.firsts[channel] + partition, [value]
+            if channel == DRIVER:
+                self.reports.append(value)
+            else:
+                yield self.firsts[channel] + partition, [value]
 
 
 class _Channel(ReadShuffle):

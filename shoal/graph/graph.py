@@ -17,6 +17,7 @@ from shoal.graph.arrays import Array, slices
 from shoal.graph.layout import Direction, lay_out
 from shoal.graph.numbering import Numbering
 from shoal.graph.pregel import Program
+from shoal.graph.refusals import refuse
 from shoal.graph.vertices import Combiner, Vertices, as_ufunc
 from shoal.protocol import limits
 from shoal.runtime.batches import BATCH, Pairs
@@ -78,7 +79,7 @@ class Graph:
     def shortest_paths(self, source: Any) -> Values:
         """The least total weight from `source`; `math.inf` where it cannot be reached."""
         if self._numbering.negative:
-            links.refuse(self._numbering.negative, "shortest paths need weights of 0 or more")
+            refuse(self._numbering.negative, "shortest paths need weights of 0 or more")
         compute = partial(algorithms.distances, self._number_of(source), True)
         return self._pairs(self._run(Program("shortest_paths", compute, "min")))
 

@@ -1,30 +1,22 @@
 """Records that link two ids, such as edges or ratings, as chunks of arrays."""
 
 import numbers
-import reprlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from operator import itemgetter
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from shoal.dataset.pieces import Source
-from shoal.errors import InputError
 from shoal.graph.arrays import Array, joined
 from shoal.graph.ids import as_ids, distinct, order_key
+from shoal.graph.refusals import located, refuse
 from shoal.runtime.batches import Batch, Pairs, rows
 
 CHUNK = 1 << 18
 
-_brief = reprlib.Repr()
-_brief.maxstring = _brief.maxother = 200
-_brief.maxlist = _brief.maxtuple = _brief.maxdict = 12
-
-
-def refuse(record: Any, reason: object) -> NoReturn:
-    raise InputError(f"cannot use the record {_brief.repr(record)}: {reason}") from None
 
 
 @dataclass(frozen=True)
@@ -60,7 +52,8 @@ def read_links(shape: Shape, partition: int, source: Source) -> Iterator[Links]:
     pending: list[Columns] = []
     count = 0
     for batch in filter(len, source.batches()):
-        pending.append(_columns(shape, batch))
+        with located(batch):
+            pending.append(_columns(shape, batch))
         count += len(batch)
         if count >= CHUNK:
             yield _chunk(shape, pending)
@@ -96,11 +89,7 @@ def _chunk(shape: Shape, pending: list[Columns]) -> Links:
         ends = [sources.tolist(), targets.tolist()]
         _check_ids(list(zip(*ends, strict=True)), ends)
         raise
-    links = Links(list(names), places[0][: len(sources)], places[-1][-len(targets) :], weights)
-    if weights is not None:
-        for index in np.flatnonzero(~np.isfinite(weights) if shape.strict else np.isnan(weights)):
-            refuse(links.record(index), f"its {shape.fields[2]} is {weights[index]}")
-    return links
+    return Links(list(names), places[0][: len(sources)], places[-1][-len(targets) :], weights)
 
 
 def _check_ids(records: list[Any], columns: list[list[Any]]) -> None:
@@ -120,6 +109,8 @@ def _columns(shape: Shape, batch: Batch) -> Columns:
         if not (numeric or set(map(type, columns[2])) <= {int, float}):
             columns = _checked_columns(shape, rows(batch))
         weights = np.asarray(columns[2], float)
+        for index in np.flatnonzero(~np.isfinite(weights) if shape.strict else np.isnan(weights)):
+            refuse(rows(batch)[index], f"its {shape.fields[2]} is {weights[index]}")
     return as_ids(columns[0]), as_ids(columns[1]), weights
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shoal.dataset.pieces import Pieces, Source
+from shoal.dataset.pieces import DRIVER, Pieces, Source
 from shoal.graph import ids
 from shoal.graph.arrays import Array, groups, joined, spans
 from shoal.graph.links import Links, all_weights
@@ -92,10 +92,10 @@ class Numbering:
         chunks = np.bincount([survey.partition for survey in surveys], minlength=links.partitions)
         ask = partial(_ask, list(accumulate(chunks.tolist(), initial=0)), bounds, whole)
         dealt, *asked = links.exchange("divide ids", ask, widths=[count] * (1 + spaces))
-        sizes, answers, *self.ids = asked[0].exchange(
-            "number ids", partial(_answer, count), *asked[1:], widths=[1] + [count] * (1 + spaces)
+        answers, *self.ids = asked[0].exchange(
+            "number ids", partial(_answer, count), *asked[1:], widths=[count] * (1 + spaces)
         )
-        offsets = np.cumsum([[0] * spaces, *sizes.collect("number ids")], axis=0)
+        offsets = np.cumsum([[0] * spaces, *answers.reports("number ids")], axis=0)
         links.evict()
         self.spaces = [Space(bounds[s], offsets[:, s].copy()) for s in range(spaces)]
         self.edges = dealt.map("", partial(_numbered, self.spaces), answers)
@@ -154,10 +154,10 @@ def _answer(partitions: int, partition: int, *spaces: Source) -> Iterator[tuple[
         names, places = ids.distinct(joined(some for _, some in asked))
         for index, span in spans(accumulate((len(some) for _, some in asked), initial=0)):
             number = asked[index][0]
-            yield 1, number % partitions, (number, space, partition, places[span])
-        yield 2 + space, partition, names
+            yield 0, number % partitions, (number, space, partition, places[span])
+        yield 1 + space, partition, names
         sizes.append(len(names))
-    yield 0, 0, sizes
+    yield DRIVER, 0, sizes
 
 
 def _numbered(

@@ -1,4 +1,4 @@
-"""The loop of supersteps. Each is one shuffle, which carries state, messages and a tally."""
+"""The loop of supersteps. Each is one shuffle, which carries both state and messages."""
 
 import numbers
 from collections import defaultdict
@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shoal.dataset import rounds
-from shoal.dataset.pieces import Pieces, Source
+from shoal.dataset.pieces import DRIVER, Pieces, Source
 from shoal.errors import UsageError
 from shoal.graph.arrays import Array, joined
 from shoal.graph.numbering import Numbering
 from shoal.graph.vertices import Combiner, Superstep, Vertices, as_ufunc
 
-_STATE, _MAIL, _TALLY = range(3)
+_STATE, _MAIL = range(2)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class _Tally(NamedTuple):
 
 def run(numbering: Numbering, layout: Pieces, program: Program) -> Pieces:
     """The array of each partition's values after the last superstep."""
-    session, widths = layout.session, [numbering.partitions, numbering.partitions, 1]
+    session, widths = layout.session, [numbering.partitions] * 2
     state = mail = layout.map("", _nothing)
     aggregated: dict[str, Any] = {}
     for number in count():
@@ -53,13 +53,13 @@ def run(numbering: Numbering, layout: Pieces, program: Program) -> Pieces:
             if number and number % rounds.CHECKPOINT_EVERY == 0 and not last:
                 state, mail = state.checkpoint(), mail.checkpoint()
             before = state
-            state, mail, tally = layout.exchange(
+            state, mail = layout.exchange(
                 program.name,
                 partial(_superstep, program.compute, step, last),
                 *(numbering.ids[0], state, mail, *program.extras),
                 widths=widths,
             )
-            tallies: list[_Tally] = tally.collect(program.name)
+            tallies: list[_Tally] = state.reports(program.name)
             before.evict()
             aggregated = _aggregate(program.aggregators, tallies)
             active, messages = sum(t.active for t in tallies), sum(t.messages for t in tallies)
@@ -100,7 +100,7 @@ def _superstep(
         for owner, letter in letters:
             sent += len(letter.recipients)
             yield _MAIL, owner, letter
-    yield _TALLY, 0, _Tally(int((~halted).sum()), sent, vertices._contributions)
+    yield DRIVER, 0, _Tally(int((~halted).sum()), sent, vertices._contributions)
 
 
 def _aggregate(aggregators: dict[str, Combiner], tallies: list[_Tally]) -> dict[str, Any]:

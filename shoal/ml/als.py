@@ -15,6 +15,7 @@ from shoal.graph import links
 from shoal.graph.arrays import joined, slices
 from shoal.graph.ids import Index, as_ids
 from shoal.graph.numbering import Numbering
+from shoal.graph.refusals import refuse
 from shoal.ml import randomness
 from shoal.ml.factorisation import factorise
 from shoal.ml.model import Model, check_number
@@ -109,5 +110,5 @@ def _user_and_item(record: Any) -> tuple[Any, Any]:
     if isinstance(record, dict) and "user" in record and "item" in record:
         return record["user"], record["item"]
     if not (isinstance(record, tuple | list) and len(record) in (2, 3)):
-        links.refuse(record, "expected (user, item[, rating]), or a dict with those keys")
+        refuse(record, "expected (user, item[, rating]), or a dict with those keys")
     return record[0], record[1]

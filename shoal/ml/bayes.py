@@ -9,7 +9,7 @@ import numpy as np
 from shoal.dataset import Dataset
 from shoal.graph.arrays import Array
 from shoal.graph.ids import Index
-from shoal.graph.links import refuse
+from shoal.graph.refusals import refuse
 from shoal.ml.model import Classifier, check_number
 from shoal.ml.records import Block
 from shoal.ml.table import Table

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from shoal.dataset import rounds
-from shoal.dataset.pieces import Source
+from shoal.dataset.pieces import DRIVER, Source
 from shoal.graph.arrays import Array, joined, run_starts, slices, spans
 from shoal.graph.ids import distinct
 from shoal.graph.numbering import Edges, Numbering, Space
@@ -23,7 +23,7 @@ from shoal.ml import randomness
 Sent = Iterator[tuple[int, int, Any]]
 
 _USERS, _ITEMS = range(2)
-_FACTORS, _MAIL, _ERRORS = range(3)
+_FACTORS, _MAIL = range(2)
 _CELLS = 1 << 17
 
 
@@ -52,10 +52,10 @@ def factorise(
                 (mail,) = items.exchange("send factors", _resend, routes[_ITEMS], widths=two[:1])
             for side in (_USERS, _ITEMS):
                 solve = partial(_solve, spaces[side], rank, alpha)
-                factors[side], mail, errors = ratings[side].exchange(
-                    "least squares", solve, mail, routes[side], widths=[*two, 1]
+                factors[side], mail = ratings[side].exchange(
+                    "least squares", solve, mail, routes[side], widths=two
                 )
-            squares, count = np.sum(errors.collect("ALS"), axis=0)
+            squares, count = np.sum(mail.reports("ALS"), axis=0)
             for stale in before:
                 stale.evict()
             last, rmse = rmse, math.sqrt(max(squares, 0) / count)
@@ -138,4 +138,4 @@ def _solve(
         count += values.size
     yield _FACTORS, partition, own
     yield from ((_MAIL, asker, own[slots]) for asker, slots in routes)
-    yield _ERRORS, 0, (squares, count)
+    yield DRIVER, 0, (squares, count)

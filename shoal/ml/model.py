@@ -13,6 +13,7 @@ from shoal.dataset.pieces import Pieces, Source
 from shoal.errors import InputError, UsageError
 from shoal.graph.arrays import Array, slices
 from shoal.graph.ids import Index
+from shoal.graph.refusals import located
 from shoal.ml import saving
 from shoal.ml.records import Block, features_of, place_of_vector, put_back
 from shoal.ml.table import Table
@@ -126,8 +127,9 @@ def _each(
     function: Callable[[Matrix], Matrix], width: int, key: str, partition: int, source: Source
 ) -> Iterator[Batch]:
     for batch in source.batches():
-        for records in map(rows(batch).__getitem__, slices(len(batch), BATCH)):
-            place = place_of_vector(records[0])
-            results = function(features_of(records, place, width))
-            listed = results.tolist() if results.ndim == 1 else as_vectors(results)
-            yield put_back(records, place, listed, key)
+        with located(batch):
+            for records in map(rows(batch).__getitem__, slices(len(batch), BATCH)):
+                place = place_of_vector(records[0])
+                results = function(features_of(records, place, width))
+                listed = results.tolist() if results.ndim == 1 else as_vectors(results)
+                yield put_back(records, place, listed, key)

@@ -12,7 +12,7 @@ import numpy as np
 
 from shoal.graph.arrays import Array, objects, slices
 from shoal.graph.ids import as_ids
-from shoal.graph.links import refuse
+from shoal.graph.refusals import located, refuse
 from shoal.ml.vectors import Matrix, as_matrix, as_vectors, is_sparse, is_vector
 from shoal.runtime.batches import Batch, Pairs, rows
 
@@ -96,7 +96,8 @@ def features_of(records: list[Any], place: Place, width: int | None = None) -> M
 
 def read_blocks(beside: Beside | None, batches: Iterator[Batch]) -> Iterator[Block]:
     for batch in filter(len, batches):
-        block = _from_arrow(beside, batch) or _from_records(beside, rows(batch))
+        with located(batch):
+            block = _from_arrow(beside, batch) or _from_records(beside, rows(batch))
         if is_sparse(block.features):
             yield block
             continue

@@ -13,7 +13,7 @@ from shoal.dataset.pieces import Pieces, Source
 from shoal.errors import InputError
 from shoal.graph.arrays import Array, objects
 from shoal.graph.ids import order_key
-from shoal.graph.links import refuse
+from shoal.graph.refusals import refuse
 from shoal.ml.records import Beside, Block, read_blocks
 from shoal.ml.vectors import csr, is_sparse
 from shoal.protocol import limits

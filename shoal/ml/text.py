@@ -14,7 +14,7 @@ from shoal.dataset import Dataset
 from shoal.dataset.pieces import Pieces, Source
 from shoal.errors import InputError, UsageError
 from shoal.graph.arrays import Array, objects
-from shoal.graph.links import refuse
+from shoal.graph.refusals import refuse
 from shoal.ml.model import Model
 from shoal.ml.records import Place, picked, put_back
 from shoal.ml.vectors import Matrix, as_vectors, csr, scale_rows, squared_norms

@@ -140,3 +140,10 @@ def test_other_mistakes_are_explained(sc):
         ml.MultinomialNB().fit(sc.parallelize([([1, -2], "a")]))
     with pytest.raises(shoal.InputError, match="text_at"):
         ml.TfidfVectorizer().fit(sc.parallelize([("some text", "spam")]))
+
+
+def test_a_bad_record_from_a_file_is_named_with_its_line(sc, tmp_path):
+    (tmp_path / "points.txt").write_text("1 2\n3 4\n5 nan\n")
+    points = sc.read_text(tmp_path / "points.txt").map(lambda line: [*map(float, line.split())])
+    with pytest.raises(shoal.InputError, match=r"points.txt, line 3: .*\[5.0, nan\]"):
+        ml.summary(points)
