@@ -54,7 +54,9 @@ def checks(sc, scale):
         return {"user": user, "item": item, "rating": (1.0 + user % 3) * (1 + item % 2)}
 
     def nearest_to_itself():
-        queries = sc.parallelize(enumerate(points(np.random.default_rng(0), 0)["features"].to_pylist()[:50]))
+        queries = sc.parallelize(
+            enumerate(points(np.random.default_rng(0), 0)["features"].to_pylist()[:50])
+        )
         found = ml.NearestNeighbors().fit(table).kneighbors(queries).collect()
         return all(nearest[0] == (query, 0) for query, nearest in found)
 
@@ -94,7 +96,9 @@ def main():
                     peak[0], started = 0, time.perf_counter()
                     failed += [] if available[name]() else [name]
                     seconds = time.perf_counter() - started
-                    print(f"{name}: {seconds:.1f} s, largest process {peak[0] >> 20} MB", flush=True)
+                    print(
+                        f"{name}: {seconds:.1f} s, largest process {peak[0] >> 20} MB", flush=True
+                    )
         finally:
             cluster.stop()
     raise SystemExit(f"wrong answers: {failed}" if failed else 0)

@@ -156,7 +156,9 @@ class _Exchange:
 
     def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
         addressed = _Addressed(self.firsts)
-        return Ended(WriteShuffle(addressed).run(attempt, batches).checksum, addressed.reports or None)
+        return Ended(
+            WriteShuffle(addressed).run(attempt, batches).checksum, addressed.reports or None
+        )
 
 
 class _Addressed:

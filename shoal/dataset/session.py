@@ -68,6 +68,7 @@ class Session:
         self._position = 0
         self._sent: weakref.WeakSet[Stage] = weakref.WeakSet()
         self._forgotten: deque[int] = deque()
+        self._evicted: deque[int] = deque()
         self._memos: Counter[str] = Counter()
         self._written_before = journal.history.written if journal is not None else set()
         self._afresh = False
@@ -146,6 +147,11 @@ class Session:
     def evict(self, stage: Stage) -> None:
         if stage.id and not self.closed:
             self.client.send(FreeStages(self.job, self.incarnation, evict=[stage.id]))
+
+    def evict_soon(self, stage: Stage) -> None:
+        """As `evict`, but the request travels with the next action."""
+        if stage.id:
+            self._evicted.append(stage.id)
 
     def broadcast(self, value: T) -> Broadcast[T]:
         payload = self.client.store(pickling.dumps(value, in_driver=True), freeable=True)
@@ -362,7 +368,8 @@ class Session:
 
     def _housekeeping(self) -> list[DriverRequest]:
         forget = [self._forgotten.popleft() for _ in range(len(self._forgotten))]
-        return [FreeStages(self.job, self.incarnation, forget)] if forget else []
+        evict = [self._evicted.popleft() for _ in range(len(self._evicted))]
+        return [FreeStages(self.job, self.incarnation, forget, evict)] if forget or evict else []
 
     def _spec(self, stage: Stage) -> StageSpec:
         environment = self._environment()

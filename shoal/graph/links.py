@@ -18,7 +18,6 @@ from shoal.runtime.batches import Batch, Pairs, rows
 CHUNK = 1 << 18
 
 
-
 @dataclass(frozen=True)
 class Shape:
     """What the records are: the names of their fields, and how they are read."""
