@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from pytest import approx
+import pytest
 
 from shoal import ml
 from shoal.dataset import rounds
@@ -47,13 +47,13 @@ def check_graph(cluster, sc, seed):
     ]:
         with killing(cluster, sc, at):
             found = dict(getattr(graph, name)(*arguments).collect())
-        yield f"{name}, seed {seed}", found == approx(expected, abs=1e-8)
+        yield f"{name}, seed {seed}", found == pytest.approx(expected, abs=1e-8)
     clustering = graph.clustering()
     clustering.count()
     cluster.kill("node-1")
     yield (
         f"clustering, seed {seed}",
-        dict(clustering.collect()) == approx(reference.clustering(known)),
+        dict(clustering.collect()) == pytest.approx(reference.clustering(known)),
     )
 
 
