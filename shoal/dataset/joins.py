@@ -17,6 +17,8 @@ _SIDES = ("left", "right")
 _EXPANSION, _ENTRY = 3, 160
 # So little that every task may as well read it.
 _ALWAYS_BROADCAST = 64 * limits.KB
+# Each task builds the whole table, and a large one is slow to look things up in.
+_SMALLER = 10
 # A partition is hot when it is this many times the others' mean, and worth two pieces.
 _HOT = 3
 _LEAST_PIECE = 256 * limits.KB
@@ -91,12 +93,13 @@ def _stored(side: Operator, partitions: int, name: str) -> ReadShuffle | ReadCac
 
 
 def _is_worth_broadcasting(session: Session, sizes: Sizes, other: Operator) -> bool:
-    """It must fit easily in each task, and cost less to read in all than the other to shuffle."""
+    """It must fit easily in each task, and be small beside the task's share of the other side."""
     fits = (
         _EXPANSION * sizes.total + _ENTRY * sizes.records
         <= session.client.briefing.task_memory // 4
     )
-    return fits and sizes.total <= max(_ALWAYS_BROADCAST, other.size // max(1, other.partitions))
+    share = other.size // max(1, other.partitions)
+    return fits and sizes.total <= max(_ALWAYS_BROADCAST, share // _SMALLER)
 
 
 def _broadcast(stored: ReadShuffle | ReadCache, readers: int) -> ReadShares:

@@ -62,9 +62,10 @@ class Map(Narrow):
         for batch, arguments in map(self.arguments, inputs[0]):
             origin, start = origin_of(batch), 0
             while start < len(arguments):
-                whole = start == 0 and length >= len(arguments)
-                each = iter(arguments if whole else arguments[start : start + length])
-                stop, error = min(start + length, len(arguments)), None
+                # A short remainder would cost as much to pass on as a whole batch.
+                stop = len(arguments) if start + 2 * length > len(arguments) else start + length
+                each = iter(arguments if stop - start == len(arguments) else arguments[start:stop])
+                error = None
                 results: list[Any] = []
                 scope.enter()
                 try:
