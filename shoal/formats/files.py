@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 from shoal.formats.splits import Piece
 from shoal.storage.paths import InputFile
@@ -10,6 +10,9 @@ from shoal.storage.paths import InputFile
 
 class Reader:
     """It is pickled to the nodes and reused, so it keeps no state."""
+
+    # Whether every line is one record, so that `line_of` need only be asked about the first.
+    records_are_lines: ClassVar[bool] = False
 
     def read(self, piece: Piece) -> Iterator[Any]:
         """The piece's records in batches: lists, or Arrow record batches."""

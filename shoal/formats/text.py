@@ -14,6 +14,8 @@ from shoal.formats.splits import Piece
 class TextReader(LineReader):
     """A line ends at LF or CRLF."""
 
+    records_are_lines = True
+
     def read(self, piece: Piece) -> Iterator[list[str]]:
         for offset, chunk in self.chunks(piece):
             text = self.decode(piece.file, offset, chunk)

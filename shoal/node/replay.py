@@ -139,6 +139,8 @@ def _replay(order: _Order, scratch: str) -> int:
         replayer.run(replayer.stage, replayer.partition)
     except BaseException as error:
         sys.settrace(None)
+        if isinstance(error, Error):
+            raise
         if not debugger.quitting:
             _post_mortem(debugger, error)
         return 1

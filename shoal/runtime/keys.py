@@ -13,6 +13,7 @@ import math
 import numbers
 import uuid
 from collections.abc import Sequence
+from inspect import ismethod
 from itertools import chain
 from operator import attrgetter, eq, is_
 from pathlib import PurePath
@@ -37,17 +38,16 @@ def are_plain(keys: Sequence[Any]) -> bool:
         return True
     if types == {tuple}:
         return are_plain(list(chain.from_iterable(keys)))
-    if len(types) == 1 and (names := _hashed_fields(*types)) and _has_generated_hash(*types):
-        return all(are_plain(list(map(attrgetter(name), keys))) for name in names)
+    if len(types) == 1 and (names := _hashed_fields(*types)):
+        # Unless it has a `__hash__` of its own, a dataclass hashes as its stand-in does.
+        columns = [list(map(attrgetter(name), keys)) for name in names]
+        return all(map(are_plain, columns)) and _has_generated_hash(keys[0], columns)
     return types <= _PLAIN | {float} and all(map(eq, keys, keys))
 
 
-def _has_generated_hash(kind: type) -> bool:
-    """If so, it hashes as the tuple of its fields does, which is its stand-in."""
-    code = getattr(kind.__hash__, "__code__", None)
-    return bool(
-        code and code.co_filename == "<string>" and code.co_names[1:] == _hashed_fields(kind)
-    )
+def _has_generated_hash(key: Any, columns: list[list[Any]]) -> bool:
+    generated = key.__hash__.__code__.co_filename == "<string>" if ismethod(key.__hash__) else False
+    return generated and hash(key) == hash(tuple(column[0] for column in columns))
 
 
 def _stable(key: Any) -> Any:

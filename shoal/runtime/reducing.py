@@ -9,6 +9,7 @@ from shoal.runtime import origins, spill
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, origin_of, rows
 from shoal.runtime.capture import Captured
+from shoal.runtime.dense_sums import DenseSums
 from shoal.runtime.failures import blame
 from shoal.runtime.groups import emit, keyed
 from shoal.runtime.memory import Buffer, size_of
@@ -74,7 +75,16 @@ class Combine(UserOperator):
     def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
         totals, scope = Totals(attempt.memory.buffer()), attempt.scopes.entered()
         merge, first = self.merge.load(), self.first and self.first.load()
-        for batch in filter(len, inputs[0]):
+        batches: Iterator[Batch] = filter(len, inputs[0])
+        if merge is add and first is None:
+            sums = DenseSums(attempt.memory.buffer())
+            refused = next((batch for batch in batches if not sums.add(batch)), None)
+            origin = origin_of(refused)
+            yield from sums.drain()
+            del sums
+            scope.enter()
+            batches = chain([] if refused is None else [origins.mark(refused, origin)], batches)
+        for batch in batches:
             self.add(totals.table, batch, merge, first)
             if not totals.fits(batch):
                 yield from totals.drain()

@@ -52,8 +52,8 @@ def size_of_value(value: Any, depth: int = 0) -> int:
 
 def _size_of_object(value: Any, depth: int) -> int:
     kind: Any = type(value)
-    if hasattr(kind, "nbytes"):
-        return 112 + int(value.nbytes)
+    if hasattr(kind, "nbytes") and isinstance(stored := value.nbytes, int):
+        return 112 + stored
     if kind.__sizeof__ is not object.__sizeof__ and not isinstance(value, type):
         return sys.getsizeof(value)
     fields = [getattr(value, name, None) for name in getattr(kind, "__slots__", ())]

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 
 from shoal.formats.files import Reader
@@ -14,6 +13,8 @@ from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import BATCH, Batch
 from shoal.runtime.operator import Operator
 from shoal.storage.remote import RemoteFile
+
+_LINES_LOOKED_UP = 20
 
 
 @dataclass(eq=False)
@@ -63,7 +64,7 @@ class ReadFiles(Operator):
 
     def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
         for piece in self.shares[partition]:
-            yield from attempt.counting(self.reader.read(piece), partial(self._place, piece))
+            yield from attempt.counting(self.reader.read(piece), _Lines(self.reader, piece))
             # The block store counts for itself, as it knows which replica served each byte.
             if isinstance(piece.file, RemoteFile):
                 attempt.metrics.bytes_remote += piece.stop - piece.start
@@ -77,9 +78,22 @@ class ReadFiles(Operator):
         most = max(sizes.values(), default=0)
         return Hint([node for node in sizes if sizes[node] >= 0.9 * most], most) if most else None
 
-    def _place(self, piece: Piece, index: int) -> str:
-        line = self.reader.line_of(piece, index)
-        return piece.file.path if line is None else f"{piece.file.path}, line {line:,}"
+
+class _Lines:
+    """Names a piece's records by line. That rereads the file, so it is done only so often."""
+
+    def __init__(self, reader: Reader, piece: Piece) -> None:
+        self._reader, self._piece = reader, piece
+        self._found: dict[int, int | None] = {}
+
+    def __call__(self, index: int) -> str:
+        path, asked = self._piece.file.path, 0 if self._reader.records_are_lines else index
+        if asked not in self._found:
+            if len(self._found) >= _LINES_LOOKED_UP:
+                return f"{path}, record {index + 1:,} after byte {self._piece.start:,}"
+            self._found[asked] = self._reader.line_of(self._piece, asked)
+        line = self._found[asked]
+        return path if line is None else f"{path}, line {line + index - asked:,}"
 
 
 class ReadShuffle(Operator):

@@ -81,3 +81,13 @@ def test_the_limit_is_for_the_whole_job_and_stops_a_write(cluster, orders, tmp_p
         assert sc.read_text(tmp_path / "bad").collect() == ["n/a", "?"]
         with pytest.raises(shoal.TaskError, match="set aside 1 already"):
             sc.parallelize("ab", 1).map(int).count()
+
+
+def test_many_bad_records_do_not_each_reread_their_file(cluster, tmp_path):
+    (tmp_path / "n.jsonl").write_text('"x"\n' * 30)
+    with cluster.connect(max_bad_records=60) as sc:
+        for read in (sc.read_text, sc.read_json):
+            assert read(tmp_path / "n.jsonl", 1).map(int).count() == 0
+        places = [bad["origin"].rpartition(", ")[2] for bad in sc.bad_records()]
+    lines = [f"line {n}" for n in range(1, 31)]
+    assert places == lines + lines[:20] + [f"record {n} after byte 0" for n in range(21, 31)]

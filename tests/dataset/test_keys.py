@@ -124,3 +124,16 @@ def test_missing_sort_keys_go_last(either, ascending, missing):
 def test_sort_keys_that_do_not_compare_are_both_named(either, count):
     with pytest.raises(shoal.Error, match=r"keys (5 and 'five'|'five' and 5) do not compare"):
         either.parallelize([5, "five"], 2).sort_by(lambda x: x, partitions=count).collect()
+
+
+@pytest.mark.parametrize(
+    "odd", [(5, 1.5), (5, 1), (True, 0.5), (-1, 0.5), (1 << 70, 0.5), [5, 2.0]]
+)
+def test_sums_of_floats_by_id_are_those_of_a_dict(either, odd):
+    items = [(n * 7 % 300, n / 8) for n in range(2000)] + [(400, -0.0)]
+    items.insert(1000, odd)
+    expected = {}
+    for key, value in items:
+        expected[key] = expected[key] + value if key in expected else value
+    sums = either.parallelize(items, 1).reduce_by_key(add).collect()
+    assert sorted(map(repr, sums)) == sorted(map(repr, expected.items()))
