@@ -380,13 +380,17 @@ class Session:
         program = self.client.store(capture.dumps(stage.program), freeable=True)
         if program.tag:
             self.holdings.tie(stage, [program])
+        ending = stage.program.ending
         return StageSpec(
             id=stage.id,
             name=stage.name,
             partitions=stage.partitions,
             program=program,
             reads=reads,
-            durable=stage.program.ending.durable,
+            durable=ending.durable,
+            segments=ending.partitioner.partitions
+            if isinstance(ending, endings.WriteShuffle)
+            else 0,
             hints=hints,
             environment=self._shipped[1],
             fingerprint=stage.fingerprint,

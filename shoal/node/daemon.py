@@ -23,6 +23,7 @@ from shoal.node.data_server import DataServer
 from shoal.node.drivers import Drivers
 from shoal.node.keeper import Keeper
 from shoal.node.logs import LogShipper
+from shoal.node.pulls import Puller
 from shoal.node.runners import Runners, start_fork_server
 from shoal.node.slots import Slots
 from shoal.node.uplink import Uplink
@@ -30,6 +31,7 @@ from shoal.protocol import messages
 from shoal.protocol.blocks import BlockCommand
 from shoal.protocol.calls import Join, Versions, Welcome
 from shoal.protocol.messages import Delivery, Heartbeat
+from shoal.runtime.fetch import Fetcher
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +49,13 @@ class Daemon:
             config, web, welcome.peer_token, str(self.keeper.disk.folder), LogShipper(web)
         )
         self.slots = Slots(config, self.runners, self.uplink)
+        fetcher = Fetcher(config.name, config.scratch, welcome.peer_token)
+        self.puller = Puller(fetcher, self.runners.is_released)
         self.drivers = Drivers(self.runners)
         self.uplink.start(self.heartbeat)
 
     def heartbeat(self) -> Heartbeat:
-        jobs = sorted(self.slots.jobs() | self.runners.jobs())
+        jobs = sorted(self.slots.jobs() | self.runners.jobs() | self.puller.jobs())
         name = self.config.name
         return Heartbeat(name, self.incarnation, self.slots.listed(), self.drivers.listed(), jobs)
 
@@ -68,6 +72,8 @@ class Daemon:
                 self.keeper.obey(command)
             case messages.Launch():
                 self.slots.launch(command)
+            case messages.Pull():
+                self.puller.pull(command)
             case messages.Kill():
                 self.slots.kill(command.attempts)
             case messages.StartDriver():

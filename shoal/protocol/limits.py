@@ -77,6 +77,7 @@ DRIVERS_PER_SLOT = 4
 QUEUED_WORK = 0.05  # how much work a slot is sent ahead
 RETURN_AFTER = 0.25  # a node gives back work sent ahead that has not started by then
 TRANSFER_RATE = 100 * MB  # for each second; prices the wait for a node that has the data
+PULLED_SEGMENT = 128 * KB  # smaller ones are not worth pulling ahead of their reader
 LOCALITY_WAIT = 3.0
 
 # Locks and queues

@@ -104,6 +104,14 @@ class Launch(Command):
     assignments: list[Assignment]
 
 
+class Pull(Command):
+    """Copy these segments of an output, because their readers are likely to run here."""
+
+    job: str
+    source: Location
+    segments: list[int]
+
+
 class Kill(Command):
     attempts: list[str]
 
@@ -141,6 +149,7 @@ NodeCommand = (
     | DeleteBlocks
     | TakeInventory
     | Launch
+    | Pull
     | Kill
     | StartDriver
     | StopDriver

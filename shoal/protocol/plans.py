@@ -52,6 +52,8 @@ class StageSpec(Struct, frozen=True):
     reads: list[Read] = []
     # A durable stage's output is the value that it reports, so losing a node does not lose it.
     durable: bool = False
+    # For a shuffle, the number of tasks that it is divided among.
+    segments: Annotated[int, Meta(ge=0, le=limits.PARTITIONS)] = 0
     hints: list[Hint | None] | None = None
     # The program's own modules. Runners are not shared between environments.
     environment: Payload | None = None

@@ -5,6 +5,7 @@ from collections import Counter
 from shoal.protocol import limits
 from shoal.protocol.plans import Hint
 from shoal.protocol.records import Locality
+from shoal.scheduler.pulls import home_of
 from shoal.scheduler.state import Node, Stage, State
 
 # Shuffle output pulls a task towards a node that holds at least this much of it.
@@ -20,6 +21,8 @@ def hint_for(stage: Stage, partition: int) -> Hint | None:
         if parent.spec.durable:
             continue
         if read.parts is None:
+            if parent.bytes_at_homes and parent.spec.segments == stage.spec.partitions:
+                sizes[home_of(parent, partition)] += parent.bytes_at_homes // stage.spec.partitions
             # With more holders than this, none has a share worth looking for.
             if len(parent.bytes_on) <= 8:
                 least = _SHUFFLE_SHARE * parent.bytes_on.total()

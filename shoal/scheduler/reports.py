@@ -2,7 +2,7 @@
 
 from shoal.protocol.messages import Discard, Outcome, Report
 from shoal.protocol.records import AttemptRecord
-from shoal.scheduler import attempts, demand, health, jobs, outputs, retries, verification
+from shoal.scheduler import attempts, demand, health, jobs, outputs, pulls, retries, verification
 from shoal.scheduler.state import Node, Stage, State
 
 
@@ -43,6 +43,7 @@ def _on_success(state: State, node: Node, attempt: AttemptRecord, outcome: Outco
     outputs.accept(state, stage, attempt)
     state.rows.tallies.extend((job.id, job.record.last_action, tally) for tally in outcome.tallies)
     demand.supply(state, stage, attempt.partition)
+    pulls.order_pulls(state, stage, attempt)
 
 
 def cancel_rivals(state: State, stage: Stage, winner: AttemptRecord) -> None:

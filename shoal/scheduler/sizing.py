@@ -27,4 +27,8 @@ def weight_of(stage: Stage, slots: int) -> int:
     """Tasks known to be short weigh less than a slot, so several are sent at once."""
     if stage.pace is None or slots > 1:
         return slots * SLOT
-    return max(1, min(SLOT, math.ceil(SLOT * stage.pace / limits.QUEUED_WORK)))
+    # While plenty is left, the next task waits on the node, if it would not be given back.
+    doubled = stage.pace < 0.8 * limits.RETURN_AFTER and len(stage.ready) > stage.record.running
+    return max(
+        1, min(SLOT // 2 if doubled else SLOT, math.ceil(SLOT * stage.pace / limits.QUEUED_WORK))
+    )

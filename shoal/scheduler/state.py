@@ -85,6 +85,8 @@ class Stage:
     # Where all the outputs are: built once, and shared by every task that reads them.
     locations: list[Location] | None = None
     bytes_on: Counter[str] = field(default_factory=Counter)
+    # How much of its output has been pulled to the segments' homes.
+    bytes_at_homes: int = 0
     # A moving average of its attempts' seconds.
     pace: float | None = None
     finished: int = 0
@@ -131,6 +133,8 @@ class Job:
     running: dict[str, AttemptRecord] = field(default_factory=dict)
     load: int = 0
     nodes: dict[str, None] = field(default_factory=dict)
+    # A node's name for each of its slots, among which shuffles' segments are dealt out.
+    homes: list[str] = field(default_factory=list)
     # How often each node was at one end of a broken connection; and those shunned for it.
     strikes: Counter[str] = field(default_factory=Counter)
     shunned: set[str] = field(default_factory=set)

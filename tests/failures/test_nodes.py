@@ -158,3 +158,25 @@ def test_speculation_overtakes_a_straggler(cluster, gate):
             (a["cause"], a["state"]) for a in cluster.attempts(sc.job_id) if a["partition"] == 5
         ]
     assert last == [("first", "cancelled"), ("speculative", "succeeded")]
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_output_is_pulled_while_the_map_stage_runs(sc, cluster, gate, damaged):
+    def last_waits(x):
+        if x == 2:
+            gate.hold()
+        return [(key, "x" * 1000) for key in range(1500)]
+
+    def copies():
+        return list(cluster.home.glob(f"nodes/*/scratch/{sc.job_id}/1/pulled/*/[01].1"))
+
+    groups = sc.range(3, partitions=3).flat_map(last_waits).group_by_key(3)
+    with ThreadPoolExecutor() as threads:
+        total = threads.submit(groups.map_values(lambda texts: len("".join(texts))).values().sum)
+        until(lambda: len(copies()) == 4)
+        if damaged:
+            copies()[0].write_bytes(b"damaged")
+        gate.open()
+        assert total.result() == 3 * 1500 * 1000
+    written, read = cluster.get(f"/jobs/{sc.job_id}")["stages"]
+    assert read["bytes_local"] + read["bytes_remote"] == written["bytes_out"]

@@ -12,9 +12,9 @@ CODE = Payload("", 0, b"")
 GB = limits.GB
 
 
-def stage(number, partitions, *reads, durable=False, hints=None):
+def stage(number, partitions, *reads, durable=False, hints=None, segments=0):
     reads = [read if isinstance(read, Read) else Read(read) for read in reads]
-    return StageSpec(number, f"stage {number}", partitions, CODE, reads, durable, hints)
+    return StageSpec(number, f"stage {number}", partitions, CODE, reads, durable, segments, hints)
 
 
 class Story:

@@ -1,7 +1,7 @@
 from collections import Counter
 
 from shoal.protocol import limits
-from shoal.protocol.messages import Launch
+from shoal.protocol.messages import Launch, Pull
 from shoal.protocol.options import Options
 from shoal.protocol.plans import Hint
 from shoal.protocol.requests import SetPool, SubmitJob
@@ -107,3 +107,21 @@ def test_a_job_past_its_timeout_fails():
     story.wait(5.5)
     assert story.saved.jobs["job"].error == "the job ran past its timeout of 5 s"
     assert not story.running()
+
+
+def test_nodes_pull_finished_map_output_and_its_readers_follow():
+    story = Story()
+    story.act(stage(1, 3, segments=4), stage(2, 4, 1, durable=True))
+    story.finish(story.running(node="node-1")[0], size=GB)
+    pulls = [(node, command.segments) for node, command in story.commands if type(command) is Pull]
+    assert pulls == [("node-2", [2, 3])]
+    story.finish_all()
+    homes = {attempt.partition: attempt.node for attempt in story.attempts(stage=2)}
+    assert homes == {0: "node-1", 1: "node-1", 2: "node-2", 3: "node-2"}
+
+
+def test_the_next_short_task_is_on_the_node_before_the_slot_frees():
+    story = Story(nodes=1)
+    big(story, "job")
+    story.finish(story.running()[0], seconds=0.15)
+    assert len(story.running()) == 2
