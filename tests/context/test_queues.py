@@ -1,8 +1,11 @@
+import json
 import os
+from collections import Counter
 
 import pytest
 
 import shoal
+from shoal.examples.expenses import transactions_of
 from tests.support.waiting import until
 
 
@@ -123,3 +126,14 @@ def test_bad_input_is_refused(sc, queue):
         with pytest.raises(shoal.UsageError):
             call()
     assert sum(queue.counts().values()) == 0
+
+
+def test_the_expenses_example_counts_each_account_once(cluster, sc):
+    ran = cluster.shoal("run", "expenses", "accounts=150", "failure_rate=0.1", "--json")
+    assert ran.returncode == 0, ran.stderr
+    result, expected = json.loads(ran.stdout), Counter()
+    for account in range(150):
+        for transaction in transactions_of(account):
+            expected[transaction["category"]] += transaction["cents"]
+    assert (result["accounts"], result["set_aside"], result["cents"]) == (150, [], expected)
+    assert any(item.attempts > 1 for item in sc.queue(result["queue"]).items())

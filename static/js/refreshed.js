@@ -1,0 +1,14 @@
+// Keeps #refreshed current by asking for the page again, unless the reader is busy with it.
+import { $ } from "./dom.js";
+
+async function refresh() {
+  const shown = $("#refreshed");
+  if (document.hidden || shown.contains(document.activeElement) || !getSelection().isCollapsed) return;
+  const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  const fresh = page.getElementById("refreshed");
+  if (fresh && fresh.innerHTML !== shown.innerHTML) shown.replaceWith(fresh);
+}
+
+(function again() {
+  setTimeout(() => refresh().catch(() => {}).finally(again), 2000);
+})();
