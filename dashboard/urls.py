@@ -6,7 +6,14 @@ from django.views.generic import TemplateView
 
 from accounts.access import needs
 from accounts.models import Role
-from dashboard import account_pages, file_pages, job_pages, schedule_pages, submit_pages
+from dashboard import (
+    account_pages,
+    coordination,
+    file_pages,
+    job_pages,
+    schedule_pages,
+    submit_pages,
+)
 from dashboard.metrics import metrics
 
 _cluster = TemplateView.as_view(
@@ -14,6 +21,7 @@ _cluster = TemplateView.as_view(
 )
 
 urlpatterns = [
+    *coordination.urlpatterns,
     path("", job_pages.job_list, name="jobs"),
     path("jobs/<str:job_id>/", job_pages.job_page, name="job"),
     path("submit/", submit_pages.submit, name="submit"),
