@@ -11,6 +11,7 @@ from cluster.files.transactions import changing
 from cluster.models import Block, File, Hold, Node
 from shoal.protocol import limits
 from shoal.protocol.blocks import BlocksRemoved
+from shoal.protocol.files import STREAMS
 
 _SWEPT_AT_ONCE = 500
 
@@ -21,13 +22,17 @@ class Caller:
 
     job: str = ""
 
+    def owner(self, holder: str) -> str:
+        return STREAMS if self.job and holder.startswith(STREAMS) else self.job
+
     def holds(self, holder: str) -> QuerySet[Hold]:
-        return Hold.objects.filter(job=self.job, holder=holder)
+        return Hold.objects.filter(job=self.owner(holder), holder=holder)
 
     def hold(self, holder: str, files: Iterable[str], label: str = "") -> None:
         until = self._until()
         rows = [
-            Hold(file_id=f, job=self.job, holder=holder, label=label, until=until) for f in files
+            Hold(file_id=f, job=self.owner(holder), holder=holder, label=label, until=until)
+            for f in files
         ]
         Hold.objects.bulk_create(rows, ignore_conflicts=True)
 

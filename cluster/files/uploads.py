@@ -98,7 +98,7 @@ def commit_folder(call: files.CommitFolder, caller: Caller) -> None:
     path = stored_path(call.path)
     marker = f"{path}/{modes.SUCCESS}"
     # The marker's id comes from the commit's, so a commit that has been done is known.
-    marker_id = digest_of(f"{caller.job} {call.holder}".encode())
+    marker_id = digest_of(f"{caller.owner(call.holder)} {call.holder}".encode())
     with changing(durable=bool(call.holder)):
         if call.holder and File.objects.filter(pk=marker_id).exists():
             return

@@ -1,10 +1,13 @@
 """Rounds that end in a resume point, so that their actions need no place in the journal."""
 
+import io
 import itertools
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from shoal.client.job import JobClient
 from shoal.runtime.endings import Writing
 from shoal.storage.commit import Sink
 
@@ -21,6 +24,17 @@ class Staged:
     commit_id: str
     receipts: list[Any]
     records: int
+
+    @staticmethod
+    def load(data: bytes, client: JobClient) -> "Staged":
+        """From a pickle, perhaps another job's. It reaches the block store through this job."""
+
+        class Unpickler(pickle.Unpickler):
+            def find_class(self, module: str, name: str) -> Any:
+                found = super().find_class(module, name)
+                return (lambda: client.blocks) if found is client.blocks.__reduce__()[0] else found
+
+        return Unpickler(io.BytesIO(data)).load()  # type: ignore[no-any-return]
 
 
 class Round:

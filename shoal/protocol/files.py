@@ -223,3 +223,5 @@ FileCall = (
 
 # The holder of a job's large payloads, each labelled with its digest.
 PAYLOADS = "payloads"
+# What a holder whose name starts so has staged outlives its job: a later one may commit it.
+STREAMS = "stream-"

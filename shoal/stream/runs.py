@@ -4,7 +4,6 @@ Saving is the commit. Before it a batch has left no trace that counts; after it,
 holds the stream's lock publishes what was staged before it does anything else.
 """
 
-import pickle
 import secrets
 import time
 from collections.abc import Callable, Sequence
@@ -21,6 +20,7 @@ from shoal.dataset.resume_points import Round, Staged
 from shoal.dataset.session import Session
 from shoal.errors import Error, InputError, LockTimeoutError, OutputError, UsageError
 from shoal.protocol import limits
+from shoal.protocol.files import STREAMS
 from shoal.protocol.streams import OpenStream, Orders, Progress, Save, lock_of
 from shoal.runtime import capture, garbage
 from shoal.storage.outputs import Folder
@@ -258,7 +258,7 @@ class _Run:
 
     def _publish(self, outputs: list[Staged] | None = None) -> None:
         point = self.point
-        for staged in outputs or [pickle.loads(data) for data in point.staged]:
+        for staged in outputs or [Staged.load(data, self.session.client) for data in point.staged]:
             staged.sink.commit(staged.commit_id, 1 + self.token - point.staged_by, staged.receipts)
             point.staged, self._published = point.staged[1:], True
             if point.staged:
@@ -267,4 +267,4 @@ class _Run:
 
 def _commit_prefix(point: _Point) -> str:
     """Of the batch that comes after this point."""
-    return f"{point.id}-{point.token}-{point.progress.batches + 1}"
+    return f"{STREAMS}{point.id}-{point.token}-{point.progress.batches + 1}"

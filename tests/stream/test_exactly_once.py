@@ -148,3 +148,27 @@ def test_a_stream_that_gets_on_outlasts_any_number_of_drivers(cluster, source):
             return entries.foreach_batch(count, name="mortal", until_idle=0).records
     """
     assert cluster.run(program, url=source.url)["result"] == total
+
+
+@pytest.mark.parametrize("sink", ["blocks", "postgres"])
+def test_another_job_publishes_what_an_ended_one_saved(
+    cluster, folders, sink, monkeypatch, request
+):
+    url = sink == "postgres" and request.getfixturevalue("postgres").new_database()
+
+    def run():
+        with cluster.connect() as sc:
+            rows = sc.watch(folders.input, "json")
+            if url:
+                rows.write_database(url, "rows", "upsert", "n", until_idle=0)
+                return sc.read_database(url, "SELECT n FROM rows ORDER BY n").collect()
+            rows.write_json("shoal://handed-over", until_idle=0)
+            return sc.read_json("shoal://handed-over").collect()
+
+    folders.drop({"n": 1})
+    with monkeypatch.context() as patch:
+        patch.setattr("shoal.stream.runs._Run._publish", lambda _, staged=None: staged and 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            run()
+    folders.drop({"n": 2})
+    assert run() == [{"n": 1}, {"n": 2}]

@@ -41,6 +41,15 @@ def test_tables_in_and_out(sc, folders, format):
     assert getattr(sc, f"read_{format}")(folders.output).collect() == rows
 
 
+def test_the_block_store_in_and_out(sc):
+    sc.parallelize(["a", "b"]).write_text("shoal://watched/1")
+    lines = sc.watch("shoal://watched")
+    lines.write_text("shoal://copied", until_idle=0)
+    sc.parallelize(["c"]).write_text("shoal://watched/2")
+    lines.write_text("shoal://copied", until_idle=0)
+    assert sc.read_text("shoal://copied").collect() == ["a", "b", "c"]
+
+
 def test_redis_batches_are_bounded_and_report_their_lag(sc, source):
     source.add("bounded", *({"n": n} for n in range(25)))
     batches, lags = [], []
