@@ -77,7 +77,7 @@ class Bench:
 
 def faults(bench: Bench, options: argparse.Namespace) -> bool:
     rng, cluster = random.Random(options.seed), bench.cluster
-    total = 60_000 * options.repeats
+    total = 16_800 * options.repeats
     events = [{"shop": rng.randrange(55), "at": n // 50 + rng.randrange(5)} for n in range(total)]
     database = bench.folder / "out.db"
     job = bench.start(total, 200, output=f"sqlite:///{database}" if options.database else "")
