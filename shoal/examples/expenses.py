@@ -1,3 +1,4 @@
+import functools
 import json
 import random
 import socket
@@ -22,8 +23,9 @@ def transactions_of(account: int) -> list[dict[str, Any]]:
     ]
 
 
-def start_bank(failure_rate: float) -> str:
-    """Serve a flaky API from this process, on loopback. Returns its address."""
+@functools.cache
+def bank(failure_rate: float) -> httpx.Client:
+    """A client of a flaky API. Each worker serves its own on loopback, so any machine will do."""
     luck = random.SystemRandom()
 
     class Bank(BaseHTTPRequestHandler):
@@ -42,16 +44,14 @@ def start_bank(failure_rate: float) -> str:
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Bank)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    return f"http://127.0.0.1:{server.server_port}"
+    return httpx.Client(base_url=f"http://127.0.0.1:{server.server_port}", trust_env=False)
 
 
 def main(sc: Context, accounts: int = 200, failure_rate: float = 0.2) -> dict[str, Any]:
     """Total spending by category from a flaky bank API, with each account counted exactly once."""
-    # Each worker starts the stand-in bank for itself, so this also runs on many machines.
-    bank = sc.resource(lambda: httpx.Client(base_url=start_bank(failure_rate), trust_env=False))
 
     def spending(account: int) -> Counter[str]:
-        response = bank.value.get(f"/accounts/{account}/transactions").raise_for_status()
+        response = bank(failure_rate).get(f"/accounts/{account}/transactions").raise_for_status()
         cents: Counter[str] = Counter()
         for transaction in response.json():
             cents[transaction["category"]] += transaction["cents"]
