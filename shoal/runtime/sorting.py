@@ -3,7 +3,6 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
 from shoal.runtime import ordering, origins
@@ -13,9 +12,9 @@ from shoal.runtime.memory import size_of
 from shoal.runtime.operator import Operator
 from shoal.runtime.spill import Extent, Spill
 
-_RUNS_AT_ONCE = 64
+_RUNS_AT_ONCE = 128
 # So that a frame or two of every run being merged takes no more than one run did.
-_FRAMES_PER_RUN = 4 * _RUNS_AT_ONCE
+_FRAMES_PER_RUN = 2 * _RUNS_AT_ONCE
 _SHORTEST_FRAME = 16 * 1024
 # What ordering takes for each record, beyond the record.
 _ORDERING = 56
@@ -104,10 +103,14 @@ class _Sorter:
             self._buffer.resize(0)
             self._fill(whole, batches)
         self._buffer.resize(room)
-        while len(runs) > _RUNS_AT_ONCE:
-            some = (runs[at : at + _RUNS_AT_ONCE] for at in range(0, len(runs), _RUNS_AT_ONCE))
-            merges = (self._merge(file, neighbours) for neighbours in some)
-            runs = [list(chain(*(self._write(file, *part) for part in parts))) for parts in merges]
+        at = 0
+        # Neighbours only, which keeps the sort stable; and no more of them than it takes.
+        while (excess := len(runs) - _RUNS_AT_ONCE) > 0:
+            at = at if at + 1 < len(runs) else 0
+            some = slice(at, at + min(_RUNS_AT_ONCE, excess + 1))
+            parts = self._merge(file, runs[some])
+            runs[some] = [[extent for part in parts for extent in self._write(file, *part)]]
+            at += 1
         yield from self._merge(file, runs)
         for batch in map(pairs, file.read(missing)):
             yield batch, list(range(len(batch)))

@@ -13,9 +13,9 @@ from shoal.runtime.partitioners import ByHash
 # A frame's offset and length.
 Extent = tuple[int, int]
 
-BUCKETS = 32
+BUCKETS = 128
 # Keys that are still together after this many divisions have one hash, and cannot be parted.
-DEEPEST = 4
+DEEPEST = 3
 
 
 class Spill:

@@ -70,7 +70,7 @@ def test_past_the_budget(cluster, name):
 def test_a_sort_of_many_runs_is_stable(cramped, ascending):
     generator = random.Random(3)
     items = [(str(generator.randrange(30)), n) for n in range(30_000)]
-    data = cramped.parallelize(items, 70).coalesce(1)
+    data = cramped.parallelize(items, 150).coalesce(1)
     ordered = data.sort_by_key(ascending, 1).collect()
     assert ordered == sorted(items, key=lambda pair: pair[0], reverse=not ascending)
 
