@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class ALS(Model):
         check_number("alpha", self.alpha, zero=False)
         check_number("tol", self.tol)
 
-    def fit(self, ratings: Dataset[Any]) -> Self:
+    def _fit(self, ratings: Dataset[Any]) -> None:
         chunks = Pieces.of(ratings).map("read ratings", partial(links.read_links, _RATING))
         # A partition may need as many factors of the other side as it has ratings.
         most = limits.EDGES_PER_PARTITION * 10 // max(10, self.n_components)
@@ -57,7 +57,6 @@ class ALS(Model):
         self.user_ids_, self.item_ids_ = (joined(side.collect("ids")) for side in numbering.ids)
         self.user_factors_, self.item_factors_ = found.factors
         self.rmse_, self.n_iter_ = found.rmse, found.rounds
-        return self
 
     def predict(self, data: Dataset[Any]) -> Dataset[tuple[Any, Any, float]]:
         """`(user, item, rating)` for each `(user, item, …)`; NaN if either was never seen."""

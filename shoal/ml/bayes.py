@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class MultinomialNB(Classifier):
     def __post_init__(self) -> None:
         check_number("alpha", self.alpha, zero=False)
 
-    def fit(self, data: Dataset[Any]) -> Self:
+    def _fit(self, data: Dataset[Any]) -> None:
         table = Table(data, "class")
         counts = table.sum("naive Bayes", partial(_counts, table.classes))
         self.feature_count_, self.class_count_ = counts
@@ -35,7 +35,6 @@ class MultinomialNB(Classifier):
         prior = self.class_count_ if self.fit_prior else np.ones(len(table.classes))
         self.class_log_prior_ = np.log(prior / prior.sum())
         self.classes_, self.n_features_in_ = table.classes, table.width
-        return self
 
     def _scores(self, features: Matrix) -> Array:
         return features @ self.feature_log_prob_.T + self.class_log_prior_  # type: ignore[no-any-return]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class KMeans(Model):
         if isinstance(self.init, str) and self.init != "k-means++":
             raise UsageError(f"init is 'k-means++' or an array of centres, not {self.init!r}")
 
-    def fit(self, data: Dataset[Any]) -> Self:
+    def _fit(self, data: Dataset[Any]) -> None:
         table = Table(data)
         if table.count < self.n_clusters:
             raise InputError(f"{table.count} records cannot make {self.n_clusters} clusters")
@@ -60,7 +60,6 @@ class KMeans(Model):
                 break
         self.inertia_ = float(table.sum("inertia", partial(_inertia, centres))[0])
         self.cluster_centers_, self.n_iter_, self.n_features_in_ = centres, number, table.width
-        return self
 
     def predict(self, data: Any) -> Any:
         """The number of the nearest centre to each vector."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class _LeastSquares(Model):
         errors, spread = table.sum("score", partial(self._errors, _mean_label(table)))
         return float(1 - errors / spread if spread else errors == 0)
 
-    def _fit(self, data: Dataset[Any], alpha: float) -> Self:
+    def _solve(self, data: Dataset[Any], alpha: float) -> None:
         table = Table(data, "number")
         mean, level = np.zeros(table.width), 0.0
         if self.fit_intercept:
@@ -39,7 +39,6 @@ class _LeastSquares(Model):
         direct = table.width <= (_DIRECT_SPARSE if table.sparse else _DIRECT_DENSE)
         self.coef_ = (_by_qr if direct else _by_passes)(table, mean, level, alpha)
         self.intercept_, self.n_features_in_ = float(level - mean @ self.coef_), table.width
-        return self
 
     def _predict(self, features: Matrix) -> Array:
         return features @ self.coef_ + self.intercept_  # type: ignore[no-any-return]
@@ -55,8 +54,8 @@ class LinearRegression(_LeastSquares):
 
     fit_intercept: bool = True
 
-    def fit(self, data: Dataset[Any]) -> Self:
-        return self._fit(data, 0.0)
+    def _fit(self, data: Dataset[Any]) -> None:
+        self._solve(data, 0.0)
 
 
 @dataclass(eq=False)
@@ -69,8 +68,8 @@ class Ridge(_LeastSquares):
     def __post_init__(self) -> None:
         check_number("alpha", self.alpha)
 
-    def fit(self, data: Dataset[Any]) -> Self:
-        return self._fit(data, self.alpha)
+    def _fit(self, data: Dataset[Any]) -> None:
+        self._solve(data, self.alpha)
 
 
 def _mean_label(table: Table) -> float:

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class LogisticRegression(Classifier):
         check_number("tol", self.tol)
         rounds.check_count("max_iter", self.max_iter)
 
-    def fit(self, data: Dataset[Any]) -> Self:
+    def _fit(self, data: Dataset[Any]) -> None:
         table = Table(data, "class")
         if len(table.classes) < 2:
             raise InputError(f"every record has the label {table.classes.item(0)!r}")
@@ -61,7 +61,6 @@ class LogisticRegression(Classifier):
         if len(weights) > 1:
             self.intercept_ -= self.intercept_.mean()
         self.classes_, self.n_iter_, self.n_features_in_ = table.classes, number, table.width
-        return self
 
     def _scores(self, features: Matrix) -> Array:
         scores: Array = features @ self.coef_.T + self.intercept_

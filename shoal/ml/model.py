@@ -2,9 +2,10 @@
 
 import dataclasses
 import numbers
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,7 +20,10 @@ from shoal.ml.records import Block, features_of, place_of_vector, put_back
 from shoal.ml.table import Table
 from shoal.ml.vectors import Matrix, as_vectors, csr, is_scipy
 from shoal.runtime.batches import BATCH, Batch, rows
-from shoal.storage.paths import PathLike
+from shoal.storage.paths import PathLike, resolve
+
+if TYPE_CHECKING:
+    from shoal.context import Context
 
 
 @dataclasses.dataclass(eq=False)
@@ -27,33 +31,47 @@ class Model:
     """Its fields are its parameters. What `fit` finds has names that end in an underscore."""
 
     _kinds: ClassVar[dict[str, type["Model"]]] = {}
+    # False in a job that was started from no folder, where a relative path would lead nowhere.
+    _has_folder = True
 
     def __init_subclass__(cls) -> None:
         Model._kinds.setdefault(cls.__name__, cls)
 
     def __getattr__(self, name: str) -> Any:
-        if name.endswith("_") and not name.startswith("_") and not self._fitted():
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        if name.endswith("_") and not name.startswith("_"):
+            self._check_fitted()
         raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
 
     def get_params(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
-    def save(self, path: PathLike, overwrite: bool = False) -> None:
-        """Write the fitted model as one file, which `shoal.ml.load` reads."""
+    def fit(self, data: Dataset[Any], /) -> Self:
+        """Learn from a dataset. Returns the model."""
+        self._fit(data)
+        self._has_folder = data._session.cwd() is not None
+        return self
+
+    def save(self, path: PathLike, overwrite: bool = False, *, sc: "Context | None" = None) -> None:
+        """Write the fitted model for `shoal.ml.load`. A path such as `shoal://…` needs `sc`."""
         self._check_fitted()
-        saving.write(path, [type(self).__name__, self.get_params(), self._to_save()], overwrite)
+        contents = [type(self).__name__, self.get_params(), self._to_save()]
+        saving.write(
+            resolve(path, os.getcwd() if self._has_folder else None), contents, overwrite, sc
+        )
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
+    def load(cls, path: PathLike, *, sc: "Context | None" = None) -> Self:
         """The model that `save` wrote."""
-        name, parameters, fitted = saving.read(path)
+        name, parameters, fitted = saving.read(resolve(path, os.getcwd()), sc)
         kind = Model._kinds.get(name)
         if kind is None or not issubclass(kind, cls):
             raise InputError(f"{path} holds a {name}, not a {cls.__name__}")
         model = kind(**parameters)
         vars(model).update(fitted)
         return model
+
+    def _fit(self, data: Dataset[Any], /) -> None:
+        raise NotImplementedError
 
     def _fitted(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name.endswith("_")}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -41,11 +41,10 @@ class NearestNeighbors(Model):
         # A loaded model has `ids_` and `vectors_` instead, until it is first used in a job.
         self._items: Table | None = None
 
-    def fit(self, items: Dataset[Any]) -> Self:
+    def _fit(self, items: Dataset[Any]) -> None:
         self._items = table = Table(items, "id")
         self.n_samples_fit_, self.n_features_in_ = table.count, table.width
         vars(self).pop("vectors_", None)
-        return self
 
     def kneighbors(
         self, queries: Dataset[Any], n_neighbors: int | None = None

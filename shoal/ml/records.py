@@ -77,6 +77,8 @@ def put_back(records: list[Any], place: Place, results: list[Any], key: str) -> 
 def features_of(records: list[Any], place: Place, width: int | None = None) -> Matrix:
     """`width` is how many features a fitted model takes."""
     vectors = picked(records, place)
+    if place is None and isinstance(vectors[0], numbers.Real | Decimal):
+        vectors = [[number] for number in vectors]
     try:
         matrix = as_matrix(vectors)
         if width in (None, matrix.shape[1]):
@@ -146,7 +148,10 @@ def _from_arrow(beside: Beside | None, batch: Batch) -> Block | None:
     lists, *others = map(batch.column, names)
     if not isinstance(lists, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
         return None
-    columns = [lists.flatten(), *others]
+    words = [
+        c for c in others if str(c.type) in ("string", "large_string", "bool") and not c.null_count
+    ]
+    columns = [lists.flatten(), *([] if words and beside != "number" else others)]
     if lists.null_count or not all(
         pa.types.is_floating(column.type) or pa.types.is_signed_integer(column.type)
         for column in columns
@@ -158,4 +163,5 @@ def _from_arrow(beside: Beside | None, batch: Batch) -> Block | None:
     if not 0 < lengths.min() == lengths.max() or not all(np.isfinite(a).all() for a in arrays):
         return None
     features = cells.astype(float, copy=False).reshape(len(batch), -1)
+    rest = rest or [objects(column.to_pylist()) for column in words]
     return Block(features, rest[0] if rest else np.empty(0))

@@ -3,6 +3,7 @@
     "shoal model" | version | checksum of the body | body
 
 Arrays are extension values: NumPy's own format for numbers, and a list for anything else.
+At a URL the same bytes are the rows of a Parquet output, which the cluster commits like any other.
 """
 
 import io
@@ -10,26 +11,37 @@ import os
 import struct
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xxhash
 from msgspec import msgpack
 
 from shoal.errors import InputError, OutputError, UsageError
-from shoal.graph.arrays import objects
+from shoal.graph.arrays import objects, slices
 from shoal.ml.vectors import csr, is_scipy
-from shoal.storage.paths import PathLike
+
+if TYPE_CHECKING:
+    from shoal.context import Context
 
 _MAGIC, _VERSION = b"shoal model", 1
 _HEADER = struct.Struct(f"<{len(_MAGIC)}sBQ")
 _NUMBERS, _OBJECTS, _SPARSE = range(3)
+_COLUMN, _PART = "model", 1 << 20
 
 
-def write(path: PathLike, contents: Any, overwrite: bool) -> None:
-    """The file appears whole. A restarted driver may write the same contents again."""
-    body, target = _encode(contents), _local(path)
+def write(path: str, contents: Any, overwrite: bool, sc: "Context | None") -> None:
+    body = _encode(contents)
     data = _HEADER.pack(_MAGIC, _VERSION, xxhash.xxh3_64_intdigest(body)) + body
+    if "://" in path:
+        parts = [{_COLUMN: data[span]} for span in slices(len(data), _PART)]
+        _context_for(path, sc).parallelize(parts, 1).write_parquet(path, overwrite)
+    else:
+        _write_file(Path(path), data, overwrite)
+
+
+def _write_file(target: Path, data: bytes, overwrite: bool) -> None:
+    """The file appears whole. A restarted driver may write the same contents again."""
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as folder:
@@ -45,11 +57,8 @@ def write(path: PathLike, contents: Any, overwrite: bool) -> None:
         raise OutputError(f"cannot write {target}: {error.strerror}") from None
 
 
-def read(path: PathLike) -> Any:
-    try:
-        data = _local(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+def read(path: str, sc: "Context | None") -> Any:
+    data = _bytes_of(path, sc)
     if len(data) < _HEADER.size or not data.startswith(_MAGIC):
         raise InputError(f"{path} is not a saved model")
     _, version, checksum = _HEADER.unpack_from(data)
@@ -63,10 +72,21 @@ def read(path: PathLike) -> Any:
     return _decode(body)
 
 
-def _local(path: PathLike) -> Path:
-    if "://" in os.fspath(path):
-        raise UsageError(f"cannot use {path}: a model is a file on the driver's own file system")
-    return Path(path).expanduser()
+def _context_for(path: str, sc: "Context | None") -> "Context":
+    if sc is None:
+        raise UsageError(f"{path} is reached through the cluster; pass sc=sc")
+    return sc
+
+
+def _bytes_of(path: str, sc: "Context | None") -> bytes:
+    if "://" in path:
+        parts = _context_for(path, sc).read_parquet(path)
+        is_model = list(parts.first()) == [_COLUMN]
+        return b"".join(part[_COLUMN] for part in parts.collect()) if is_model else b""
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
 def _encode(value: Any) -> bytes:

@@ -1,7 +1,7 @@
 """Features brought to one scale."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -21,14 +21,13 @@ class StandardScaler(Model):
     with_mean: bool = True
     with_std: bool = True
 
-    def fit(self, data: Dataset[Any]) -> Self:
+    def _fit(self, data: Dataset[Any]) -> None:
         table = Table(data)
         if table.sparse and self.with_mean:
             raise InputError(_STAY_SPARSE)
         self.mean_, self.var_ = table.mean, table.variance
         self.scale_ = np.where(table.varies & self.with_std, np.sqrt(self.var_), 1)
         self.n_samples_seen_, self.n_features_in_ = table.count, table.width
-        return self
 
     def transform(self, data: Any) -> Any:
         return self._apply(data, self._transform, "features")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, repeat
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class TfidfVectorizer(Model):
             raise UsageError(f"ngram_range is (fewest, most) words, not {self.ngram_range!r}")
         self.stop_words = sorted(self.stop_words) if self.stop_words else None
 
-    def fit(self, data: Dataset[Any]) -> Self:
+    def _fit(self, data: Dataset[Any]) -> None:
         unfitted = type(self)(**self.get_params())
         counted = Pieces.of(data).dataset("count terms", unfitted._count_terms)
         # The real part counts documents, and the imaginary part occurrences.
@@ -76,7 +76,6 @@ class TfidfVectorizer(Model):
         self.vocabulary_ = {term: index for index, (term, _) in enumerate(chosen)}
         frequencies = np.array([n.real for _, n in chosen])
         self.idf_ = 1 + np.log((documents + self.smooth_idf) / (frequencies + self.smooth_idf))
-        return self
 
     def transform(self, data: Any) -> Any:
         """Over a dataset, each record with a `SparseVector` for its text; else a sparse matrix."""

@@ -98,3 +98,11 @@ def test_a_node_killed_between_supersteps_resumes_from_the_last_checkpoint(start
         )
         assert dict(found.collect()) == reference.shortest_paths(reference.network(edges), 0)
     assert min(map(int, calls.read_text().split())) == 10
+
+
+def test_convergence_is_plotted_by_superstep(sc, cluster):
+    Graph(sc.parallelize([(1, 2), (2, 3), (3, 1), (1, 3)])).pagerank(iterations=3)
+    numbers, changes = zip(*cluster.get(f"/jobs/{sc.job_id}/series")["change"], strict=True)
+    assert numbers == (1, 2, 3)
+    assert changes[0] == pytest.approx(0.85 / 3)
+    assert changes[2] < changes[0]

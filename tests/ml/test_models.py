@@ -78,7 +78,7 @@ def test_results_take_the_place_of_the_vector(sc):
 
 
 def test_a_table_gives_what_its_records_give(sc, tmp_path):
-    pairs(sc).map(lambda p: {"features": p[0].tolist(), "label": p[1]}).write_parquet(
+    pairs(sc).map(lambda p: {"features": p[0].tolist(), "label": str(p[1])}).write_parquet(
         tmp_path / "t"
     )
     from_table = ml.LogisticRegression().fit(sc.read_parquet(tmp_path / "t"))
@@ -147,3 +147,16 @@ def test_a_bad_record_from_a_file_is_named_with_its_line(sc, tmp_path):
     points = sc.read_text(tmp_path / "points.txt").map(lambda line: [*map(float, line.split())])
     with pytest.raises(shoal.InputError, match=r"points.txt, line 3: .*\[5.0, nan\]"):
         ml.summary(points)
+
+
+def test_a_job_with_no_folder_saves_to_the_block_store_and_not_to_a_relative_path(cluster, sc):
+    job = cluster.run("""
+        import shoal
+
+        def main(sc):
+            model = shoal.ml.StandardScaler().fit(sc.range(5))
+            model.save("shoal://models/scaler", sc=sc)
+            model.save("scaler")
+    """)
+    assert "scaler is a relative path" in job["error"]
+    assert ml.load("shoal://models/scaler", sc=sc).mean_ == [2]
