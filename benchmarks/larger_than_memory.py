@@ -74,7 +74,7 @@ def checks(sc, scale):
 
 def watch(cluster, peak):
     while cluster.process.poll() is None:
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             node = psutil.Process(cluster.described["pids"]["node-1"])
             peak[0] = max(peak[0], *(p.memory_info().rss for p in [node, *node.children(True)]))
         time.sleep(0.1)

@@ -162,10 +162,13 @@ class Graph:
 
     def _number_of(self, source: Any) -> int:
         numbering = self._numbering
-        if type(source).__hash__ is not None:
-            find = partial(_find, ids.as_ids([source]), numbering.spaces[0].offsets)
-            for number in numbering.ids[0].map("", find).collect("find the source"):
-                return int(number)
+        try:
+            hash(source)
+        except TypeError as error:
+            raise UsageError(f"the source {source!r} cannot be a vertex: {error}") from None
+        find = partial(_find, ids.as_ids([source]), numbering.spaces[0].offsets)
+        for number in numbering.ids[0].map("", find).collect("find the source"):
+            return int(number)
         raise UsageError(f"the source {source!r} is not a vertex of this graph")
 
 
