@@ -27,6 +27,7 @@ WORKLOADS = {
     "wordcount": "wordcount",
     "wordcount_frequencies": "wordcount",
     "sessionize": "sessionize",
+    "sessionize_json": "sessionize",
     "sort": "sort",
     "join": "join",
     "pagerank": "pagerank",

@@ -36,6 +36,11 @@ class Engine:
         times = self.lines("events.jsonl").map(f.user_and_time).group_by_key()
         return times.map_values(f.count_sessions).values().sum()
 
+    def sessionize_json(self, out):
+        events = self.sc.read_json(f"{self.data}/events.jsonl")
+        times = events.map(lambda event: (event["user"], event["ts"])).group_by_key()
+        return times.map_values(f.count_sessions).values().sum()
+
     def join(self, out):
         orders = self.lines("orders.csv").map(f.buyer_and_cents)
         joined = orders.join(self.lines("customers.csv").map(f.buyer_and_region))

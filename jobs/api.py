@@ -31,6 +31,8 @@ def submit(request: HttpRequest, body: JobIn) -> Any:
         raise UsageError("give either `source` or `definition`")
     program = body.program() or definitions.find(body.definition or "")
     program.name = body.name or program.name
+    if body.definition:
+        program.files = body.decoded_files()
     user, key = user_of(request), _idempotency_key(request)
     job = submission.submit(user, program, body.params, body.options, cwd=body.cwd, key=key)
     return Status(201, job)

@@ -2,7 +2,6 @@
 
 import difflib
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
 from django.db import IntegrityError, transaction
 from django.db.models import Max, QuerySet
@@ -10,11 +9,13 @@ from django.http import Http404
 
 from accounts.models import User
 from cluster.names import NAME, check_name
+from jobs import code_files
 from jobs.models import Code, Definition
 from shoal import examples
 from shoal.errors import UsageError
 from shoal.protocol import limits
 from shoal.protocol.parameters import Signature, read_signature
+from shoal.protocol.scripts import check_names, read_declared
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Program:
     # Where its file is, on the machine that sent it.
     path: str = ""
     definition: Definition | None = None
+    # Beyond its definition's. Without any, a new version keeps those of the last.
+    files: dict[str, bytes] | None = None
 
     @classmethod
     def of(cls, name: str, code: Code) -> "Program":
@@ -33,12 +36,15 @@ class Program:
         return cls(name, code.filename, code.source, code.modules, definition=definition)
 
     def check(self) -> Signature:
-        for name in self.modules:
-            path = PurePosixPath(name)
-            if path.is_absolute() or ".." in path.parts or path.suffix != ".py":
-                raise UsageError(f"{name!r} is not a module's path inside the program's folder")
-        if sum(map(len, self.modules.values())) > limits.MODULES:
-            raise UsageError(f"the program's modules are past {limits.MODULES // limits.MB} MB")
+        files = self.files or {}
+        check_names([*self.modules, *files])
+        if odd := [name for name in self.modules if not name.endswith(".py")]:
+            raise UsageError(f"{odd[0]!r} is not a module's path inside the program's folder")
+        if sum(map(len, [*self.modules.values(), *files.values()])) > limits.MODULES:
+            raise UsageError(
+                f"the program's modules and files are past {limits.MODULES // limits.MB} MB"
+            )
+        read_declared(self.source, self.filename)
         return read_signature(self.source, self.filename)
 
 
@@ -48,11 +54,14 @@ def define(author: User, program: Program) -> Definition:
     program.check()
     while True:
         latest = latest_version(program.name)
-        if latest and (latest.source, latest.modules) == (program.source, program.modules):
+        kept = code_files.contents(definition=latest) if latest else {}
+        files = kept if program.files is None else program.files
+        wanted = program.source, program.modules, files
+        if latest and (latest.source, latest.modules, kept) == wanted:
             return latest
         try:
             with transaction.atomic():
-                return Definition.objects.create(
+                definition = Definition.objects.create(
                     name=program.name,
                     version=latest.version + 1 if latest else 1,
                     filename=program.filename,
@@ -60,6 +69,8 @@ def define(author: User, program: Program) -> Definition:
                     modules=program.modules,
                     author=author,
                 )
+                code_files.attach(files, definition=definition)
+                return definition
         except IntegrityError:
             continue  # Another caller took that version number.
 

@@ -10,7 +10,7 @@ from accounts import vault
 from cluster import endpoints, nodes, requests
 from cluster.files.holds import Caller
 from cluster.models import Hold
-from jobs.models import Action, Attempt, Job, LogChunk, Memo, Payload, Stage
+from jobs.models import Action, Attempt, CodeFile, Job, LogChunk, Memo, Payload, Stage
 from shoal.errors import JobError, ReplacedError, UsageError
 from shoal.protocol import calls, plans
 from shoal.protocol.calls import ActionStatus, Briefing, End, TaskResult
@@ -124,8 +124,9 @@ def store_payload(job_id: str, digest: str, data: bytes) -> None:
 
 def load_payload(digest: str) -> bytes:
     """By digest alone, because a resumed job reads what its predecessors stored."""
-    for data in Payload.objects.filter(digest=digest).values_list("data", flat=True)[:1]:
-        return bytes(data)
+    for rows in (Payload.objects.filter(digest=digest), CodeFile.objects.filter(digest=digest)):
+        for data in rows.values_list("data", flat=True)[:1]:
+            return bytes(data)
     raise Http404(f"there is no payload {digest}")
 
 

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 import msgspec
 
+from jobs import code_files
 from jobs.models import Action, Job, Stage, Tally
 from jobs.resume_points import CARRIED
 from shoal.protocol.calls import History, JournalEntry, Program, SetAside
@@ -48,7 +49,8 @@ def history(job: Job) -> History:
         )
         for action in actions_of(job)
     ]
-    program = Program(job.filename, job.source, job.params, job.modules, job.cwd or None)
+    files = code_files.payloads(job)
+    program = Program(job.filename, job.source, job.params, job.modules, job.cwd or None, files)
     inherited = {key: value for old in _lineage(job)[:-1] for key, value in _memos(old).items()}
     kept = {entry.number for entry in journal if entry.job == job.id}
     writes = job.actions.filter(state="succeeded", commit__isnull=False)

@@ -253,6 +253,19 @@ class Payload(models.Model):
         return self.digest
 
 
+class CodeFile(models.Model):
+    """A file that travels with a job, or with every job of a definition."""
+
+    job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="+")
+    definition = models.ForeignKey(Definition, models.CASCADE, null=True, related_name="+")
+    name = models.CharField(max_length=255)
+    digest = models.CharField(max_length=32, db_index=True)
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Memo(models.Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="memos", db_index=False)
     key = models.CharField(max_length=64)

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Annotated, Any
 
+import msgspec
 from django.conf import settings
 from django.db.models import QuerySet
 from ninja import Field, Schema
@@ -12,12 +13,14 @@ from ninja import Field, Schema
 from jobs import journal
 from jobs.definitions import Program
 from jobs.models import Attempt, Job, Stage
+from shoal.errors import UsageError
 from shoal.protocol.records import AttemptState, Cause, JobState, Locality
 
 
 class ProgramIn(Schema):
     source: str | None = None
     modules: dict[str, str] = Field({}, description="The program's own modules, by relative path.")
+    files: dict[str, str] | None = Field(None, description="Its other files, each in base64.")
     path: str = Field("", description="The file that `source` came from; tracebacks show its name.")
     name: Annotated[str, Field(max_length=200)] = ""
 
@@ -25,7 +28,14 @@ class ProgramIn(Schema):
         if self.source is None:
             return None
         file = PurePath(self.path or "job.py")
-        return Program(self.name or file.stem, file.name, self.source, self.modules, self.path)
+        name, files = self.name or file.stem, self.decoded_files()
+        return Program(name, file.name, self.source, self.modules, self.path, files=files)
+
+    def decoded_files(self) -> dict[str, bytes] | None:
+        try:
+            return msgspec.convert(self.files, dict[str, bytes] | None)
+        except msgspec.ValidationError:
+            raise UsageError("the contents of each of `files` must be in base64") from None
 
 
 class JobIn(ProgramIn):

@@ -14,7 +14,7 @@ from accounts.access import require, require_owner
 from accounts.models import Role, User
 from cluster import nodes, pools, requests
 from cluster.problems import RefusalError
-from jobs import definitions, webhooks
+from jobs import code_files, definitions, webhooks
 from jobs.definitions import Program
 from jobs.models import Job
 from shoal.protocol.calls import Open
@@ -53,7 +53,7 @@ def submit(
         cwd=cwd,
         resumes=resumes,
     )
-    return _create(job, owner, parse_options(options), key)
+    return _create(job, owner, parse_options(options), key, program.files)
 
 
 def open_for_client(owner: User, opening: Open) -> Job:
@@ -69,7 +69,9 @@ def check_options(options: Options) -> None:
         vault.reveal(name)
 
 
-def _create(job: Job, owner: User, options: Options, key: str | None) -> Job:
+def _create(
+    job: Job, owner: User, options: Options, key: str | None, files: dict[str, bytes] | None = None
+) -> Job:
     require(owner, Role.SUBMITTER)
     check_options(options)
     job.owner, job.idempotency_key, job.options = owner, key, msgspec.to_builtins(options)
@@ -86,6 +88,7 @@ def _create(job: Job, owner: User, options: Options, key: str | None) -> Job:
         try:
             with transaction.atomic():
                 job.save(force_insert=True)
+                code_files.attach(files or {}, job=job)
                 webhooks.subscribe(job, options.webhook)
                 requests.submit(SubmitJob(job.id, options, job.client_patience))
             return job
@@ -116,6 +119,7 @@ def rerun(
     if fixed is None and job.definition:
         program = definitions.find(job.definition.name)
     program.name, program.path = job.name, program.path or job.path
+    program.files = code_files.contents(job=job) | (program.files or {})
     resumes = job if resume else None
     return submit(owner, program, job.params, job.options, cwd=job.cwd, key=key, resumes=resumes)
 

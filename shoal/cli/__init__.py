@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from shoal.cli import accounts, fs, jobs, nodes, replay, run, schedules, servers, up
+from shoal.cli import accounts, fs, jobs, nodes, replay, run, schedules, servers, streaming, up
 from shoal.errors import Error
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (up, run, jobs, replay, schedules, accounts, nodes, fs, servers):
+for commands in (up, run, streaming, jobs, replay, schedules, accounts, nodes, fs, servers):
     app.add_typer(commands.app)
 
 

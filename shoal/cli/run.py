@@ -27,12 +27,17 @@ def run(
     options: dict[str, Any],
 ) -> None:
     """Run a job, and print its result."""
-    from shoal.cli.programs import read_program
+    from shoal.cli.programs import read_files, read_program, take_own_files
     from shoal.protocol.options import parse_options
 
     parse_options(options)
     is_file = job.endswith(".py") or os.sep in job
-    body = read_program(Path(job)) if is_file else {"definition": job}
+    files = take_own_files(options)
+    body = (
+        read_program(Path(job), files)
+        if is_file
+        else {"definition": job, "files": read_files(files)}
+    )
     body |= {"params": parse_params(params or []), "options": options, "cwd": os.getcwd()}
     start("/jobs", body, as_json=as_json, detach=detach)
 
@@ -61,12 +66,15 @@ def rerun(
 def define(
     file: Path,
     name: Annotated[str | None, Option(help="By default, the file's name without .py.")] = None,
+    files: Annotated[
+        list[str] | None, Option(help="A file, folder or glob to store with it.")
+    ] = None,
 ) -> None:
     """Store a job file, so that it runs by name."""
     from shoal.cli.programs import read_program
     from shoal.local.discovery import reach_cluster
 
-    body = read_program(file) | {"name": name or file.stem}
+    body = read_program(file, files or ()) | {"name": name or file.stem}
     with reach_cluster() as connection:
         stored = connection.rest("POST", "/definitions", json=body)
     print(f"{stored['name']} is at version {stored['version']}")

@@ -14,6 +14,7 @@ from msgspec import msgpack
 from shoal.client.job import JobClient
 from shoal.context.context import Context
 from shoal.context.modules import LoadedModules
+from shoal.context.own_code import equip
 from shoal.dataset.session import Session
 from shoal.errors import Error
 from shoal.local.discovery import reach_cluster
@@ -114,5 +115,11 @@ def connect(
         for variable, value in briefing.secrets.items():
             resources.callback(_restore, variable, os.environ.get(variable))
             os.environ[variable] = value
-        session = Session(client, _INCARNATION, os.getcwd, LoadedModules())
-        return ConnectedContext(session, resources.pop_all())
+        session = Session(client, _INCARNATION, os.getcwd, code := LoadedModules())
+        context = ConnectedContext(session, resources.pop_all())
+    try:
+        context._originals = equip(session, code)
+    except BaseException as error:
+        context._end(error)
+        raise
+    return context

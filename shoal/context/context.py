@@ -1,7 +1,7 @@
 """`sc`: what a program starts its datasets from."""
 
 import builtins
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -14,6 +14,8 @@ from shoal.context.streams import StreamSources
 from shoal.dataset import Dataset, reading
 from shoal.dataset.bad_records import set_aside
 from shoal.dataset.session import Session
+from shoal.errors import UsageError
+from shoal.runtime.resources import JobFile, Resource
 from shoal.runtime.shared import Broadcast, Counter
 
 T = TypeVar("T")
@@ -24,6 +26,8 @@ class Context(Sources, Sql, StreamSources):
 
     def __init__(self, session: Session) -> None:
         self._session = session
+        # Where the job's files are, if this is the user's own process.
+        self._originals: dict[str, str] = {}
         self._counters: dict[str, Counter] = {}
         self._queues: dict[str, Queue] = {}
 
@@ -58,6 +62,16 @@ class Context(Sources, Sql, StreamSources):
     def broadcast(self, value: T) -> Broadcast[T]:
         """Share a large value with tasks, which read it as `.value`."""
         return self._session.broadcast(value)
+
+    def resource(self, factory: Callable[[], T]) -> Resource[T]:
+        """A model or a connection that `factory` builds once in each runner, read as `.value`."""
+        if not callable(factory):
+            raise UsageError(f"resource takes a function, not {type(factory).__name__}")
+        return Resource(self._session.new_operator(), self._session.capture(factory))
+
+    def file(self, name: str) -> JobFile:
+        """The path of one of the job's `files`, which opens in the driver and in tasks."""
+        return JobFile(name, self._originals.get(name, ""))
 
     def counter(self, name: str) -> Counter:
         """A sum that tasks `.add` to, and that the driver reads as `.value`."""

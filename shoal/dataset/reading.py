@@ -1,7 +1,6 @@
 """Datasets from the program's own values, and from files of any format."""
 
 import os
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,12 +18,11 @@ from shoal.runtime.batches import batched
 from shoal.runtime.endings import store_frames
 from shoal.runtime.operator import Operator
 from shoal.runtime.sources import Range, ReadFiles, Stored, share_of
-from shoal.storage.paths import InputFile, Paths, list_inputs, resolve
+from shoal.storage.paths import InputFile, Paths, list_inputs
+from shoal.storage.shipping import root_of
 
 # Up to this much parallelized data travels inside its stage's program, which every runner loads.
 _INLINE_TOTAL = 4 * limits.MB
-# A glob, from the first name that has a wildcard.
-_WILD_PART = re.compile(r"[^/]*[*?\[].*")
 
 
 def from_operator(session: Session, operator: Operator) -> Dataset[Any]:
@@ -59,7 +57,7 @@ def list_files(session: Session, name: str, paths: Paths) -> tuple[list[InputFil
 
 
 def key_folders(paths: list[str], cwd: str | None, files: list[InputFile]) -> KeyFolders:
-    roots = (resolve(_WILD_PART.sub("", path) or ".", cwd) for path in paths)
+    roots = (root_of(path, cwd) for path in paths)
     return KeyFolders.find(roots, (file.path for file in files))
 
 

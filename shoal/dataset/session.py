@@ -286,7 +286,12 @@ class Session:
             return ""
         for stage in unsent(last):
             stage.fingerprint = stage.fingerprint or self.fingerprint(stage.program)
-        return self.fingerprint((last[0], partitions, self.client.briefing.seed))
+        environment = self._environment()
+        beside = (
+            environment.requirements,
+            sorted((n, p.digest) for n, p in environment.files.items()),
+        )
+        return self.fingerprint((last[0], partitions, self.client.briefing.seed, beside))
 
     def _replay(self, last: list[Stage], fingerprint: str) -> JournalEntry | None:
         """Take up the action that an earlier driver ran at this point, if it is the same one."""

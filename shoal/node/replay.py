@@ -79,7 +79,7 @@ class _Replayer:
         setup = Setup(
             order.url, _HERE, scratch, "", scratch, order.replay.briefing, spec.environment
         )
-        self.worker = Worker(setup)
+        self.worker = Worker(setup, Path(scratch, "environments"), lambda: sys.orig_argv[1:])
 
     def inputs(self) -> list[tuple[int, int]]:
         """Every earlier task that the attempt depends on, each after its own inputs."""

@@ -2,13 +2,13 @@
 
 import faulthandler
 import gc
-import linecache
 import logging
 import os
 import signal
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,15 +20,17 @@ from shoal.client.blocks.link import Here
 from shoal.client.blocks.store import BlockStore
 from shoal.client.job import JobClient
 from shoal.context.program import run_program
-from shoal.node import stacks
+from shoal.node import environments, job_code, stacks
 from shoal.protocol.calls import Briefing
-from shoal.protocol.messages import Assignment, Location, split_attempt_id
-from shoal.protocol.plans import Environment, Payload, digest_of
+from shoal.protocol.messages import Assignment, Failure, Location, Outcome, split_attempt_id
+from shoal.protocol.plans import Environment, Payload
 from shoal.runtime import garbage, output_files
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.execute import execute
+from shoal.runtime.failures import clip
 from shoal.runtime.fetch import Fetcher
 from shoal.runtime.memory import Memory
+from shoal.runtime.packages import DependencyError
 from shoal.runtime.scope import Scopes
 
 
@@ -57,7 +59,31 @@ _orders = msgpack.Decoder(RunAttempt | RunDriver)
 
 def main(node: Connection, output: Connection, setup: Setup) -> None:
     os.setsid()
-    _send_output_to(output)
+    for descriptor in (1, 2):
+        os.dup2(output.fileno(), descriptor)
+    _serve(node, setup)
+
+
+def _carrying_on(node: Connection, *state: object) -> list[str]:
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(msgpack.encode(state))
+        file.seek(0)
+        descriptors = node.fileno(), os.dup(file.fileno())
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, True)
+    return ["-P", "-c", f"import {__name__} as runner; runner.carry_on{descriptors}"]
+
+
+def carry_on(node: int, state: int) -> None:
+    """Where a runner begins again under the interpreter that has its job's dependencies."""
+    with open(state, "rb") as file:
+        setup, order = msgpack.decode(file.read(), type=tuple[Setup, RunAttempt | RunDriver])
+    os.set_inheritable(node, False)
+    _serve(Connection(node), setup, order)
+
+
+def _serve(node: Connection, setup: Setup, order: RunAttempt | RunDriver | None = None) -> None:
+    _capture_output()
     os.environ["TZ"] = setup.briefing.options.timezone
     time.tzset()
     os.environ.update(setup.briefing.secrets)
@@ -66,19 +92,20 @@ def main(node: Connection, output: Connection, setup: Setup) -> None:
     # Records are many small containers and seldom cyclic, so frequent collections only cost time.
     gc.freeze()
     gc.set_threshold(500_000, 20, 100)
-    runner = Worker(setup)
+    cache = Path(setup.scratch).with_name("environments")
+    runner = Worker(setup, cache, lambda: _carrying_on(node, setup, order))
     with suppress(EOFError):
         while True:
-            answer = runner.obey(_orders.decode(node.recv_bytes()))
+            order = order or _orders.decode(node.recv_bytes())
+            answer = runner.obey(order)
+            order = None
             sys.stdout.flush()
             sys.stderr.flush()
             node.send_bytes(msgpack.encode(answer))
             garbage.sweep()
 
 
-def _send_output_to(output: Connection) -> None:
-    for descriptor in (1, 2):
-        os.dup2(output.fileno(), descriptor)
+def _capture_output() -> None:
     sys.stdout, sys.stderr = (
         open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
         for descriptor in (1, 2)
@@ -92,8 +119,10 @@ def _send_output_to(output: Connection) -> None:
 
 
 class Worker:
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
+    """`restart` gives the arguments with which another interpreter takes over from this one."""
+
+    def __init__(self, setup: Setup, cache: Path, restart: Callable[[], list[str]]) -> None:
+        self.setup, self.cache, self.restart = setup, cache, restart
         self.client = JobClient(setup.url, setup.briefing)
         self.client.blocks.link.here = Here(setup.node, Path(setup.blocks))
         BlockStore.of_runner = self.client.blocks
@@ -104,7 +133,11 @@ class Worker:
     def obey(self, order: RunAttempt | RunDriver) -> Any:
         if isinstance(order, RunDriver):
             return run_program(self.client, order.incarnation, self.install)
-        return execute(self.begin(order), order.program)
+        try:
+            attempt = self.begin(order)
+        except DependencyError as error:
+            return Outcome(order.assignment.attempt, Failure("error", clip(str(error))))
+        return execute(attempt, order.program)
 
     def begin(self, order: RunAttempt) -> Attempt:
         if self.setup.environment and not (self.code and self.code.exists()):
@@ -125,19 +158,11 @@ class Worker:
         )
 
     def install(self, environment: Environment) -> None:
-        """Put the program's modules first on the path. The job's runners here share one copy."""
-        job = self.scratch / self.setup.briefing.job
-        self.code = job / f"code-{digest_of(msgpack.encode(environment.modules))}"
-        if not self.code.exists():
-            job.mkdir(parents=True, exist_ok=True)
-            fresh = Path(tempfile.mkdtemp(dir=job))
-            for name, source in environment.modules.items():
-                (fresh / name).parent.mkdir(parents=True, exist_ok=True)
-                (fresh / name).write_text(source, encoding="utf-8")
-            with suppress(OSError):
-                fresh.rename(self.code)
-        sys.path.insert(0, str(self.code))
-        sys.path_importer_cache.pop(str(self.code), None)
-        os.chdir(self.code)
-        for filename, source in environment.sources.items():
-            linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
+        locked = environment.requirements
+        if locked and Path(sys.prefix) != environments.folder_for(self.cache, locked):
+            python = environments.take(self.cache, locked)
+            os.environ["PATH"] = f"{python.parent}{os.pathsep}{os.environ.get('PATH', '')}"
+            # The same process goes on under an interpreter that has imported nothing yet.
+            os.execv(python, [str(python), *self.restart()])
+        job_folder = self.scratch / self.setup.briefing.job
+        self.code = job_code.install(environment, job_folder, self.client)

@@ -60,6 +60,7 @@ class Program(Struct):
     modules: dict[str, str]
     # Where relative paths start; None when the job came from a place that has no such folder.
     cwd: str | None
+    files: dict[str, Payload] = {}
 
 
 class Briefing(Struct):

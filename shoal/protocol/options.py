@@ -1,5 +1,6 @@
 """Job options, declared once for `connect()`, `shoal run` and REST."""
 
+import os
 import re
 import zoneinfo
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from msgspec import Meta
 
 from shoal.errors import UsageError
 from shoal.protocol import limits
+from shoal.protocol.scripts import check_requirements
 
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE)
 
@@ -36,6 +38,12 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Meta(description="Seeds `random` and `numpy.random`; fresh by default."),
     ] = None
     timezone: Annotated[str, Meta(description="The time zone of drivers and tasks.")] = "UTC"
+    files: Annotated[
+        list[str], Meta(description="A file, folder or glob that travels with the job.")
+    ] = []
+    dependencies: Annotated[
+        list[str], Meta(description="A package to install for the job, such as 'pandas>=2'.")
+    ] = []
     secrets: Annotated[
         list[str], Meta(description="Stored secrets, which become environment variables.")
     ] = []
@@ -79,10 +87,14 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     if isinstance(names := values.get("secrets"), str | list):
         listed = [names] if isinstance(names, str) else names
         values["secrets"] = ",".join(map(str, listed)).replace(",", " ").split()
+    for name in ("files", "dependencies"):
+        if isinstance(items := values.get(name), str | os.PathLike | list | tuple):
+            items = items if isinstance(items, list | tuple) else [items]
+            values[name] = [os.fspath(i) if isinstance(i, os.PathLike) else i for i in items]
     try:
         options = msgspec.convert(values, Options, strict=False)
     except msgspec.ValidationError as error:
         raise UsageError(f"bad job option: {error}") from None
     if options.timezone != "UTC" and options.timezone not in zoneinfo.available_timezones():
         raise UsageError(f"unknown timezone {options.timezone!r}; write it like Europe/Paris")
-    return options
+    return msgspec.structs.replace(options, dependencies=check_requirements(options.dependencies))

@@ -97,3 +97,6 @@ class Environment(Struct, frozen=True):
 
     modules: dict[str, str] = {}
     sources: dict[str, str] = {}
+    files: dict[str, Payload] = {}
+    # Its dependencies, resolved to exact versions.
+    requirements: str = ""

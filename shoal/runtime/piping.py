@@ -5,11 +5,12 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from subprocess import PIPE
-from typing import IO, Any
+from typing import IO
 
 from shoal.protocol.limits import KB
 from shoal.runtime.attempt import Attempt
@@ -26,49 +27,76 @@ def pipe(
     partition: int,
     batches: Iterator[Batch],
 ) -> Iterator[Batch]:
-    """Threads copy what it prints to files, so it never waits, and timing decides nothing."""
-    with attempt.temporary_file() as output, attempt.temporary_file() as errors:
-        arguments, environment = shlex.split(command), os.environ | env
+    chunks = (
+        "".join([str(record).rstrip("\n") + "\n" for record in batch]).encode()
+        for batch in map(rows, batches)
+    )
+    with run_piped(attempt, shlex.split(command), chunks, env, check_code, command) as output:
+        yield from batched(line.removesuffix(b"\n").decode() for line in output)
+
+
+@contextmanager
+def run_piped(
+    attempt: Attempt,
+    arguments: list[str],
+    chunks: Iterable[bytes],
+    env: dict[str, str],
+    check_code: bool,
+    name: str,
+    cwd: str | None = None,
+    intercept: Callable[[bytes], bool] = lambda line: False,
+) -> Iterator[IO[bytes]]:
+    """All that a program printed. Lines of its errors go to the log, unless `intercept` takes them.
+
+    Threads take what it prints, so it never waits, and timing decides nothing.
+    """
+    said = bytearray()
+
+    def relay(errors: IO[bytes]) -> None:
+        for line in iter(partial(errors.readline, _STDERR_SHOWN), b""):
+            if not intercept(line):
+                sys.stderr.buffer.write(line)
+                sys.stderr.flush()
+                said[:] = (said + line)[-_STDERR_SHOWN:]
+
+    with attempt.temporary_file() as output:
         with (
             subprocess.Popen(
-                arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment
+                arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=os.environ | env, cwd=cwd
             ) as process,
             ThreadPoolExecutor(2) as threads,
         ):
-            streams = (process.stdout, output), (process.stderr, errors)
-            copies = [threads.submit(_copy, process, *ends) for ends in streams]
+            assert process.stderr
+            copies = [threads.submit(_copy, process, output), threads.submit(relay, process.stderr)]
             try:
-                _feed(process, batches)
+                _feed(process, chunks)
                 code = process.wait()
             finally:
                 process.kill()
         for copy in copies:
             copy.result()
-        errors.seek(0)
-        shutil.copyfileobj(errors, sys.stderr.buffer)
         if code and check_code:
-            errors.seek(max(0, errors.tell() - _STDERR_SHOWN))
-            said = errors.read().decode(errors="backslashreplace").strip()
-            raise ChildProcessError(f"{command!r} exited with code {code}: {said}")
+            words = said.decode(errors="backslashreplace").strip()
+            raise ChildProcessError(f"{name!r} exited with code {code}: {words}")
         output.seek(0)
-        yield from batched(line.removesuffix(b"\n").decode() for line in output)
+        yield output
 
 
-def _copy(process: subprocess.Popen[bytes], source: Any, target: IO[bytes]) -> None:
+def _copy(process: subprocess.Popen[bytes], target: IO[bytes]) -> None:
+    assert process.stdout
     try:
-        shutil.copyfileobj(source, target)
+        shutil.copyfileobj(process.stdout, target)
     except OSError:
         process.kill()
         raise
 
 
-def _feed(process: subprocess.Popen[bytes], batches: Iterator[Batch]) -> None:
+def _feed(process: subprocess.Popen[bytes], chunks: Iterable[bytes]) -> None:
     assert process.stdin
     try:
-        for batch in map(rows, batches):
-            lines = "".join([str(record).rstrip("\n") + "\n" for record in batch])
+        for chunk in chunks:
             try:
-                process.stdin.write(lines.encode())
+                process.stdin.write(chunk)
             except BrokenPipeError:
                 # A program such as `head` may stop reading early.
                 break

@@ -1,0 +1,120 @@
+"""Time each reader and writer beside PySpark's, on large files and on 10,000 small ones.
+
+Readers give the sum of one column through a Python function, as a dataset program would. Writers
+start from a Parquet file.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+
+KINDS = ("text", "csv", "json", "parquet")
+SMALL_FILES = 10_000
+
+
+def make(folder, events, rows):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+    from pyarrow import csv
+
+    with open(events) as file:
+        lines = list(islice(file, rows))
+    table = pa.Table.from_pylist(list(map(json.loads, lines)))
+    for size, count, each in [("large", 1, len(lines)), ("small", SMALL_FILES, 10)]:
+        for kind in KINDS[1:]:
+            (folder / size / kind).mkdir(parents=True)
+        for number in range(count):
+            part, text = (
+                table.slice(number * each, each),
+                lines[number * each : (number + 1) * each],
+            )
+            (folder / f"{size}/json/{number}.jsonl").write_text("".join(text))
+            csv.write_csv(part, folder / f"{size}/csv/{number}.csv")
+            pq.write_table(
+                part, folder / f"{size}/parquet/{number}.parquet", row_group_size=1 << 17
+            )
+
+
+class Shoal:
+    def __init__(self, engine):
+        self.sc = engine.sc
+
+    def read(self, kind, path):
+        return getattr(self.sc, f"read_{kind}")(path)
+
+    def write(self, kind, source, out):
+        getattr(self.read("parquet", source), f"write_{kind}")(out)
+
+
+class Spark:
+    def __init__(self, engine):
+        self.spark = engine.spark
+
+    def read(self, kind, path):
+        if kind == "text":
+            return self.spark.sparkContext.textFile(path)
+        return self.spark.read.load(path, kind, header=True, inferSchema=True).rdd
+
+    def write(self, kind, source, out):
+        self.spark.read.parquet(source).write.save(out, kind, header=True)
+
+
+def time_engine(name, folder, sizes):
+    base = importlib.import_module(f"benchmarks.on_{name}").Engine(folder, 2)
+    base.tiny(None)
+    engine = {"shoal": Shoal, "spark": Spark}[name](base)
+
+    def report(label, work, *arguments):
+        started = time.perf_counter()
+        answer = work(*arguments)
+        print(json.dumps([label, time.perf_counter() - started, answer]), flush=True)
+
+    def total(kind, size):
+        records = engine.read(kind, f"{folder}/{size}/{'json' if kind == 'text' else kind}")
+        return records.map(len if kind == "text" else lambda row: row["ts"]).sum()
+
+    for size in sizes:
+        for kind in KINDS:
+            report(f"read {kind}, {size}", total, kind, size)
+    for kind in KINDS[1:] if "large" in sizes else ():
+        with tempfile.TemporaryDirectory() as out:
+            report(f"write {kind}", engine.write, kind, f"{folder}/large/parquet", f"{out}/out")
+
+
+def main():
+    from benchmarks.__main__ import ROOT, peers_python, shoal_cluster
+
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.formats", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the benchmark's inputs")
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--sizes", default="large,small")
+    arguments = parser.parse_args()
+
+    def measure(python, name, environment):
+        call = f"time_engine({name!r}, {folder!r}, {arguments.sizes.split(',')!r})"
+        command = [python, "-c", f"from benchmarks.formats import time_engine; {call}"]
+        output = subprocess.check_output(command, env={**environment, "PYTHONPATH": str(ROOT)})
+        return list(map(json.loads, output.splitlines()))
+
+    with tempfile.TemporaryDirectory() as folder:
+        make(Path(folder), arguments.data / "events.jsonl", arguments.rows)
+        with shoal_cluster(1) as environment:
+            ours = measure(sys.executable, "shoal", environment)
+        print(ours, file=sys.stderr, flush=True)
+        theirs = measure(peers_python(), "spark", os.environ)
+    print("| work | Shoal | Spark | × Spark |\n| --- | --- | --- | --- |")
+    for (label, own, answer), (_, other, expected) in zip(ours, theirs, strict=True):
+        print(f"| {label} | {own:.2f} | {other:.2f} | {other / own:.1f} |")
+        if answer != expected:
+            sys.exit(f"the answers for {label} differ: {answer} and {expected}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Hadoop Streaming: mappers and reducers that are programs in any language."""
