@@ -1,5 +1,6 @@
 """CSV files as typed columns. A survey of the whole input first decides each column's type."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -18,6 +19,8 @@ from shoal.formats.spellings import Spelling
 from shoal.formats.splits import Piece
 from shoal.formats.tables import ColumnReader, Condition
 from shoal.storage.paths import InputFile
+
+_TOTAL = re.compile(rb"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 @dataclass
@@ -46,6 +49,18 @@ def _repeated_headers(rows: CsvRows, block: Block) -> pa.Array | None:
     trimmed = (pc.utf8_trim(column.fill_null(""), " \ufeff") for column in columns)
     same = reduce(pc.and_, map(pc.equal, trimmed, header))
     return same if same.true_count else None
+
+
+def _refuse_totals(block: Block) -> None:
+    """A spreadsheet's last row of totals, which leaves cells empty, would count all rows twice."""
+    last = block.data.rstrip(b" \r\n" + block.layout.delimiter.encode()).rpartition(b"\n")[2]
+    cells = [cell.strip(b' "') for cell in last.split(block.layout.delimiter.encode())]
+    filled = list(filter(None, cells))
+    if 1 < len(filled) < len(block.layout.names) and _TOTAL.fullmatch(filled[0]):
+        raise InputError(
+            f"{block.file.path} ends with what looks like a row of totals; remove it, or pass "
+            "header= with the number of the header's line to read it as data"
+        )
 
 
 @dataclass(frozen=True)
@@ -83,6 +98,7 @@ class CsvSurvey(Reader):
         found = Findings(piece.file.path, layout.delimiter, dict.fromkeys(names))
         found.unnamed = frozenset(names) - frozenset(layout.names)
         open_ = [index for index, name in enumerate(names) if spellings.is_open(self._type(name))]
+        block = None
         for block in self.rows.blocks(piece, layout) if open_ else ():
             batch = self.rows.parse(block, open_)
             if (repeats := _repeated_headers(self.rows, block)) is not None:
@@ -94,6 +110,8 @@ class CsvSurvey(Reader):
                     found.examples[name] = texts.drop_null()[0].as_py()[:80]
             if not (open_ := [i for i in open_ if found.columns[names[i]] != frozenset()]):
                 break
+        if block and open_ and piece.stop == piece.file.size and self.rows.dialect.header is None:
+            _refuse_totals(block)
         yield [found]
 
     def decide(self, findings: Sequence[Findings]) -> "CsvReader":

@@ -94,6 +94,7 @@ def test_csv_as_people_save_it(cut, text):
         ("1,x\n2,y\n", "line 1 looks like data"),
         ("a,b\n1,2\n3,4\n5\n", "line 4 has 1 fields"),
         ('a,b\n1,2\n3,"open\n4,5\n', "line 3: a quote opens"),
+        ("id,name,n\n1,x,2\nTotal,,2\n", "a row of totals"),
         ("a,a\nx,y\n", "two columns are named 'a'"),
         ("a,b;c\nx,y;z\n", "could be separated by ',' or by ';'"),
         ("a,b\n1,caf\xe9\n", "line 2: byte 0xe9 is not utf-8.*encoding="),
