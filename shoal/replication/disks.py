@@ -82,9 +82,7 @@ def on_inventory(state: State, disk: Disk, inventory: Inventory, rows: Rows) -> 
     if lost:
         text = f"{disk.name} has lost {len(lost):,} of its blocks to damage or deletion"
         rows.notes.append(Note(state.now, "replicas_lost", text, node=disk.name))
-    # A damaged replica may be all that is left of a block, so it goes only once that is whole.
     for block in inventory.damaged:
-        record = state.blocks.get(block)
-        whole = record and len(state.holders(record, "usable")) >= record.replicas
-        if whole and block not in disk.held and block not in disk.incoming:
-            state.deleted[disk.name].append(block)
+        if block in state.blocks and disk.name not in state.damaged.setdefault(block, []):
+            state.damaged[block].append(disk.name)
+            state.doubtful[block] = None

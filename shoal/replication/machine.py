@@ -89,6 +89,7 @@ def _remove(state: State, removed: blocks.BlocksRemoved) -> None:
         if block := state.blocks.pop(name, None):
             state.moves.pop(name, None)
             state.failed_on.pop(name, None)
+            state.delete_damaged(block)
             for node in list(block.nodes):
                 state.delete_replica(block, state.disks[node])
     if removed.abandoned:

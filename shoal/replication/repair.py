@@ -42,6 +42,8 @@ def _trim(state: State, block: BlockRecord) -> None:
         usable.remove(source)
         state.delete_replica(block, state.disks[source])
     if len(usable) == block.replicas:
+        # Until now, a damaged replica might have been all that was left of the block.
+        state.delete_damaged(block)
         for name in state.holders(block, "leaving"):
             state.delete_replica(block, state.disks[name])
 

@@ -68,6 +68,8 @@ class State:
     # Blocks whose copy could not be made, and when to try again; and the target that failed.
     resting: OrderedDict[str, float] = field(default_factory=OrderedDict)
     failed_on: dict[str, str] = field(default_factory=dict)
+    # The nodes that have set aside a damaged replica of a block.
+    damaged: dict[str, list[str]] = field(default_factory=dict)
     # For balance: the node that gives a block up, and the one that takes it.
     moves: dict[str, tuple[str, str]] = field(default_factory=dict)
 
@@ -99,6 +101,11 @@ class State:
     def delete_replica(self, block: BlockRecord, disk: Disk) -> None:
         self.drop_replica(block, disk)
         self.deleted[disk.name].append(block.id)
+
+    def delete_damaged(self, block: BlockRecord) -> None:
+        for name in self.damaged.pop(block.id, ()):
+            if name not in block.nodes and block.id not in self.disks[name].incoming:
+                self.deleted[name].append(block.id)
 
     def _touch(self, block: BlockRecord, disk: Disk) -> None:
         disk.touched.add(block.id)

@@ -6,7 +6,7 @@ import json
 import posixpath
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -135,12 +135,15 @@ def files_under(system: Any, path: str) -> dict[str, dict[str, Any]]:
     if "http" in system.protocol:
         # A web server has no folders, only pages with links.
         return {path: system.info(path)}
-    found = system.find(path, detail=True)
-    return {
+    found = {
         name: info
-        for name, info in found.items()
-        if info["type"] == "file" and not name.endswith("/") and f"{name}/".startswith(f"{path}/")
+        for name, info in system.find(path, detail=True).items()
+        if info["type"] == "file" and not name.endswith("/") and name.startswith(f"{path}/")
     }
+    with suppress(FileNotFoundError):
+        if not found and (info := system.info(path))["type"] == "file":
+            return {path: info}
+    return found
 
 
 def committed(system: Any, path: str) -> dict[str, dict[str, Any]]:

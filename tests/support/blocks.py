@@ -42,7 +42,7 @@ def flip(path, offset=100):
 
 
 def until_healthy(cluster, path="", seconds=90):
-    until(lambda: cluster.get("/fsck", path=path)["healthy"], seconds)
+    until(lambda: cluster.api.get("/fsck", params={"path": path}).json()["healthy"], seconds)
 
 
 def numbered_lines(count):

@@ -30,9 +30,9 @@ def free_port(host="127.0.0.1"):
 class Postgres:
     """It trusts whoever reaches `host`. `prefix` is a command that enters a network namespace."""
 
-    def __init__(self, host="127.0.0.1", prefix=()):
+    def __init__(self, host="127.0.0.1", prefix=(), port=None):
         self.programs = need(programs(), "PostgreSQL")
-        self.host, self.port, self.prefix = host, free_port(), list(prefix)
+        self.host, self.port, self.prefix = host, port or free_port(), list(prefix)
         self.folder = Path(tempfile.mkdtemp(prefix="shoal-postgres-"))
         self.numbers = itertools.count(1)
         # It refuses to run as root.
