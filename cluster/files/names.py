@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from django.db import connection
 from django.db.models import Count, Max, Q, QuerySet, Sum
 from django.http import Http404
 
@@ -129,11 +130,13 @@ def unname(paths: Collection[str]) -> None:
 def check_free(paths: Collection[str], *, overwrite: bool) -> None:
     """No name may be both a file and a folder."""
     folders = {folder for path in paths for folder in modes.lineage(path)[:-1]}
-    for path in paths:
-        key = path.encode()
-        inside = File.objects.filter(key__gt=key + b"/", key__lt=key + b"0")
-        if not path or path in folders or inside.exists():
-            raise RefusalError(409, f"{SCHEME}{path} is a folder")
+    # Plain SQL, here and below: a commit may have many thousands of files, and holds the lock.
+    inside = f'SELECT 1 FROM {File._meta.db_table} WHERE "key" > %s AND "key" < %s LIMIT 1'
+    with connection.cursor() as cursor:
+        for path in paths:
+            cursor.execute(inside, [f"{path}/".encode(), f"{path}0".encode()])
+            if cursor.fetchone() or not path or path in folders:
+                raise RefusalError(409, f"{SCHEME}{path} is a folder")
     for names in in_batches([*folders] if overwrite else [*folders, *paths]):
         for entry in entries(File.objects.filter(key__in=[name.encode() for name in names])):
             how = (
@@ -146,8 +149,9 @@ def give_names(ids: dict[str, str], *, overwrite: bool) -> None:
     """Within `changing`: `ids` maps paths to whole files."""
     check_free(ids, overwrite=overwrite)
     unname(ids)
-    for path, file in ids.items():
-        File.objects.filter(pk=file).update(key=path.encode(), named=True)
+    with connection.cursor() as cursor:
+        naming = f'UPDATE {File._meta.db_table} SET "key" = %s, named = TRUE WHERE id = %s'
+        cursor.executemany(naming, [(path.encode(), file) for path, file in ids.items()])
 
 
 def move(call: files.Move) -> None:

@@ -32,7 +32,9 @@ def extend(call: files.Extend, caller: Caller) -> Targets:
             _add_blocks(file, call.blocks)
             if call.size is not None:
                 _finish(file, call.size)
-    takers = [] if file.whole else list(Node.objects.filter(state="up"))
+    # A job must be able to finish even if the only nodes left are draining or quarantined.
+    alive = [] if file.whole else list(Node.objects.exclude(state__in=("lost", "retired")))
+    takers = [node for node in alive if node.state == "up"] or alive
     return Targets(
         [nodes.peer(node, "write", file.id) for node in takers], file.turn, file.replicas
     )

@@ -11,7 +11,7 @@ from shoal.client import peers
 from shoal.client.blocks import chunks
 from shoal.client.blocks.chunks import CHUNK, CorruptBlockError
 from shoal.client.blocks.link import Link
-from shoal.errors import InputError
+from shoal.errors import ClusterError, InputError
 from shoal.protocol import limits
 from shoal.protocol.files import SCHEME, Entry, Layout, Locate, Peer, block_id
 
@@ -46,7 +46,7 @@ class Version:
         size = min(self.entry.block_size, self.entry.size - index * self.entry.block_size)
         deadline = None
         while True:
-            troubles, hope = [], deadline is None
+            troubles, hope, cut_off = [], False, False
             for peer in self._replicas(index, afresh=deadline is not None):
                 try:
                     for piece in self._read_replica(peer, block, size, offset):
@@ -56,7 +56,8 @@ class Version:
                 except (CorruptBlockError, EOFError, *peers.PEER_ERRORS) as error:
                     self._doubted.add(peer.name)
                     troubles.append(f"{peer.name}: {error or type(error).__name__}")
-                    hope |= not self._report(peer, block, error)
+                    unsure = not self._report(peer, block, error)
+                    hope, cut_off = hope or unsure, cut_off or (unsure and peer.alive)
             if deadline is None:
                 deadline = time.monotonic() + limits.REPLICA_PATIENCE
             elif hope and time.monotonic() < deadline:
@@ -64,7 +65,9 @@ class Version:
             else:
                 name = SCHEME + self.entry.path if self.entry.path else "a stored value of this job"
                 why = "; ".join(troubles) or "no node has it"
-                raise InputError(f"cannot read {name}: block {index} has no good replica ({why})")
+                # A task that cannot reach a live node may do better on another.
+                kind = ClusterError if cut_off else InputError
+                raise kind(f"cannot read {name}: block {index} has no good replica ({why})")
 
     def _replicas(self, index: int, *, afresh: bool) -> list[Peer]:
         if afresh or time.monotonic() - self._located > _FRESH:

@@ -17,7 +17,7 @@ from shoal.client import peers
 from shoal.client.blocks import chunks
 from shoal.client.blocks.chunks import Fill
 from shoal.client.blocks.link import Link
-from shoal.errors import OutputError, UsageError
+from shoal.errors import ClusterError, OutputError, UsageError
 from shoal.protocol import limits
 from shoal.protocol.files import Extend, Peer, Targets, Written, block_id
 from shoal.replication.placement import next_writer
@@ -122,7 +122,8 @@ class Upload:
             time.sleep(0.25)
         if not holders:
             why = "; ".join(f"{name}: {error}" for name, error in troubles.items())
-            raise OutputError(f"no node could store a block ({why or 'no node is up'})")
+            kind = OutputError if full and all(full) else ClusterError
+            raise kind(f"no node could store a block ({why or 'no node is up'})")
         with self._lock:
             self.fell_short |= len(holders) < min(targets.replicas, len(targets.peers))
             self._unreported.append(Written(index, size, holders))
