@@ -79,6 +79,9 @@ def transfer(cluster: Cluster, folder: Path) -> bool:
     peaks: Counter[str] = Counter()
 
     def timed(name: str, command: str) -> float:
+        # A virtual machine is slow to hand out memory that it has not used lately.
+        shutil.copyfile(source, folder / "warming")
+        (folder / "warming").unlink()
         os.sync()
         started = time.monotonic()
         running = subprocess.Popen(["sh", "-c", command], env=environment_for(cluster.home))

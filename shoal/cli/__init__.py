@@ -19,6 +19,8 @@ for commands in (up, run, streaming, jobs, replay, schedules, accounts, nodes, f
 
 
 def main() -> None:
+    # httpx would import its own command line, and with it Click, Rich and Pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         app()
     except Error as error:

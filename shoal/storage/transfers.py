@@ -125,7 +125,8 @@ def get(
                     for version, file in zip(versions, staged, strict=True)
                     for start in _starts(version.entry)
                 ]
-                _for_each(blocks, lambda block: _fetch(*block, progress))
+                # Writers of one file wait for each other, so more than two gain nothing.
+                _for_each(blocks, lambda block: _fetch(*block, progress), 2 if single else _AT_ONCE)
         except OSError as error:
             raise OutputError(f"cannot write {target}: {error.strerror}") from None
 
@@ -154,12 +155,16 @@ def _fetch(version: Version, path: Path, start: int, progress: Progress) -> None
     with closing(pieces), path.open("r+b") as file:
         file.seek(start)
         file.writelines(pieces)
+        file.flush()
+        if sys.platform == "linux":
+            # This starts the disk on the block while the next one arrives.
+            os.posix_fadvise(file.fileno(), start, file.tell() - start, os.POSIX_FADV_DONTNEED)
         progress.advance(file.tell() - start)
 
 
-def _for_each(items: list[T], work: Callable[[T], None]) -> None:
+def _for_each(items: list[T], work: Callable[[T], None], at_once: int = _AT_ONCE) -> None:
     """Several at once; and after a failure or Ctrl-C, no more."""
-    threads = ThreadPoolExecutor(_AT_ONCE)
+    threads = ThreadPoolExecutor(at_once)
     try:
         list(map(work, items) if len(items) == 1 else threads.map(work, items))
     finally:
