@@ -39,7 +39,7 @@ def bank(failure_rate: float) -> httpx.Client:
             self.end_headers()
             self.wfile.write(b"" if failing else body)
 
-        def log_message(self, format: str, *args: Any) -> None:
+        def log_message(self, format: str, *args: object) -> None:
             """It serves in silence."""
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Bank)
