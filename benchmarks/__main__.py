@@ -32,6 +32,9 @@ WORKLOADS = {
     "join": "join",
     "pagerank": "pagerank",
     "pagerank_graph": "pagerank",
+    "sql_join": "sql_join",
+    "sql_wordcount": "sql_wordcount",
+    "sql_sessionize": "sql_sessionize",
 }
 
 

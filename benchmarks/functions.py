@@ -39,3 +39,10 @@ def spread(targets, rank):
 
 def bytes_written(folder):
     return sum(part.stat().st_size for part in Path(folder).glob("part-*"))
+
+
+JOIN_QUERY = "select sum(cents) s from o join c using (customer) group by region"
+SESSION_QUERY = f"""
+    select count(*) n from (select ts - lag(ts) over (partition by e.user order by ts) gap from e)
+    where gap is null or gap > {SESSION_GAP}
+"""

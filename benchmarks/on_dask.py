@@ -44,3 +44,12 @@ class Engine:
         joined = self.lines("orders.csv").map(f.buyer_and_cents).join(regions, lambda pair: pair[0])
         totals = joined.foldby(lambda two: two[0][1], lambda sum_, two: sum_ + two[1][1], 0, add, 0)
         return totals.pluck(1).max().compute()
+
+    def sql_join(self, out):
+        from dask import dataframe
+
+        names = ["id", "customer", "cents"]
+        orders = dataframe.read_csv(f"{self.data}/orders.csv", names=names, blocksize="32MiB")
+        customers = dataframe.read_csv(f"{self.data}/customers.csv", names=["customer", "region"])
+        joined = orders.merge(customers, on="customer")
+        return int(joined.groupby("region").cents.sum().max().compute())

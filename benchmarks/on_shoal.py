@@ -64,3 +64,21 @@ class Engine:
         ranks = graph.pagerank(iterations=f.ROUNDS).values().stats()
         # The peers' ranks add up to the number of vertices, and these to 1.
         return round(ranks.max() * ranks.count(), 3)
+
+    def sql_join(self, out):
+        def read(name, **types):
+            return self.sc.read_csv(f"{self.data}/{name}", columns=list(types), types=types)
+
+        orders = read("orders.csv", id=int, customer=str, cents=int)
+        customers = read("customers.csv", customer=str, region=str)
+        return max(row["s"] for row in self.sc.sql(f.JOIN_QUERY, o=orders, c=customers).collect())
+
+    def sql_wordcount(self, out):
+        words = "select unnest(split(line, ' ')) word from lines"
+        query = f"select word, count(*) from ({words}) group by word"
+        return len(self.sc.sql(query, lines=self.lines("text.txt")).collect())
+
+    def sql_sessionize(self, out):
+        events = "read_json(?, columns = {user: 'VARCHAR', ts: 'BIGINT'})"
+        query = f"with e as (from {events}) {f.SESSION_QUERY}"
+        return self.sc.sql(query, [f"{self.data}/events.jsonl"]).collect()[0]["n"]

@@ -61,3 +61,24 @@ class Engine:
         highest = ranks.values().max()
         links.unpersist()
         return round(highest, 3)
+
+    def sql_join(self, out):
+        orders = self.spark.read.csv(
+            f"{self.data}/orders.csv", "id long, customer string, cents long"
+        )
+        customers = self.spark.read.csv(
+            f"{self.data}/customers.csv", "customer string, region string"
+        )
+        orders.createOrReplaceTempView("o")
+        customers.createOrReplaceTempView("c")
+        return max(row.s for row in self.spark.sql(f.JOIN_QUERY).collect())
+
+    def sql_wordcount(self, out):
+        lines = self.spark.read.text(f"{self.data}/text.txt")
+        words = lines.selectExpr("explode(split(value, ' ')) word")
+        return len(words.groupBy("word").count().collect())
+
+    def sql_sessionize(self, out):
+        events = self.spark.read.json(f"{self.data}/events.jsonl", "user string, ts long")
+        events.createOrReplaceTempView("e")
+        return self.spark.sql(f.SESSION_QUERY).first()[0]
