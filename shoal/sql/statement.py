@@ -17,6 +17,22 @@ _EXPLAIN = re.compile(r"explain(\s+analy[sz]e)?\b", re.IGNORECASE)
 _SHOWN = 100
 
 
+def _tokens(text: str) -> list[int]:
+    """Where each starts, in bytes."""
+    return [at for at, kind in duckdb.tokenize(text) if kind != duckdb.token_type.comment]
+
+
+def split(text: str) -> tuple[list[str], bool]:
+    """The queries of a script, and whether the last one has its semicolon."""
+    data, queries, start, open_ = text.encode(errors="replace"), [], 0, False
+    for at in _tokens(text):
+        if data[at] == ord(";"):
+            queries += [data[start:at].decode()] * open_
+            start = at + 1
+        open_ = data[at] != ord(";")
+    return queries + [data[start:].decode()] * open_, start > 0 and not open_
+
+
 @dataclass
 class Statement:
     written: str
@@ -37,7 +53,7 @@ class Statement:
             raise UsageError("the query has a NUL character; pass such text as a parameter")
         statement = cls(written, written)
         data = written.encode(errors="replace")
-        tokens = [at for at, kind in duckdb.tokenize(written) if kind != duckdb.token_type.comment]
+        tokens = _tokens(written)
         while tokens and data[tokens[-1]] == ord(";"):
             statement.text = data[: tokens.pop()].decode()
         if not tokens:

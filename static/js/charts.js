@@ -21,14 +21,14 @@ const short = (value) => {
 };
 
 /** Returns a function that takes `[xs, ...ys]`. `top` fixes the scale from zero. */
-export function lineChart(box, { x, labels, time = false, format = short, top, height = 150 }) {
+export function lineChart(box, { x, labels, time = false, dates = false, format = short, top, height = 150 }) {
   const axis = { stroke: () => colour("muted"), font: "11px Inter", ticks: { show: false } };
   const grid = { stroke: () => colour("line"), width: 1 };
   const tones = ["accent", "warn", "good", "odd", "bad"];
   const chart = new uPlot({
     width: box.clientWidth || 300,
     height,
-    scales: { x: { time }, y: top ? { range: (_, low, high) => [0, Math.max(top, high)] } : {} },
+    scales: { x: { time: time || dates }, y: top ? { range: (_, low, high) => [0, Math.max(top, high)] } : {} },
     cursor: { y: false },
     axes: [
       { ...axis, grid: { show: false }, size: 26, space: 70, ...(time && { values: (_, xs) => xs.map((at) => new Date(1000 * at).toLocaleTimeString([], { hour12: false })) }) },
