@@ -1,4 +1,4 @@
-"""TPC-H: `check` its answers with splitting forced and a node killed, or `time` it against Spark."""
+"""TPC-H: `check` the answers when split and with a node killed, or `time` it against Spark."""
 
 import argparse
 import json

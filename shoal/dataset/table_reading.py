@@ -65,7 +65,7 @@ def as_table(
     if schema is None:
         schemas = _survey(session, "find columns", JsonSurvey(columns), operator.shares)
         schema = _unified([("the JSON records", each) for each in schemas])
-    reader = TableReader.of(columns, schema, operator.reader.folders)
+    reader = TableReader.of(JsonColumns(operator.reader, schema), schema, operator.reader.folders)
     return ReadTable(operator.name, reader, operator.shares)
 
 

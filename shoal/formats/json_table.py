@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from typing import Any
+
 import pyarrow as pa
+from pyarrow import json as arrow_json
 
 from shoal.errors import InputError, OutputError
 from shoal.formats.columns import to_batch
@@ -12,11 +15,17 @@ from shoal.formats.json import JsonReader
 from shoal.formats.splits import Piece
 from shoal.formats.tables import ColumnReader, Condition
 from shoal.storage.paths import InputFile
+from shoal.protocol.limits import KB
+
+_CHUNK = 512 * KB
+_PLAIN = {pa.string(), pa.int64(), pa.float64(), pa.bool_()}
 
 
 @dataclass(frozen=True)
 class JsonColumns(ColumnReader):
     json: JsonReader
+    # Once it is known.
+    schema: pa.Schema | None = None
 
     def splits(self, file: InputFile) -> bool:
         return self.json.splits(file)
@@ -27,15 +36,44 @@ class JsonColumns(ColumnReader):
     def scan(
         self, piece: Piece, columns: list[str] | None, filters: Sequence[Condition]
     ) -> Iterator[pa.RecordBatch]:
-        for records in self.json.values(piece):
+        plain = self._plain(columns)
+        if plain is None or not self.json.has_lines(piece.file):
+            yield from (_batch(piece, records, columns) for records in self.json.values(piece))
+            return
+        options = arrow_json.ParseOptions(plain, unexpected_field_behavior="ignore")
+        for offset, chunk in self.json.chunks(piece, _CHUNK):
+            reading = arrow_json.ReadOptions(use_threads=False, block_size=len(chunk) + 1)
             try:
-                batch = to_batch(records, columns)
-            except OutputError as error:
-                raise InputError(f"{piece.file.path} is not a table: {error}") from None
-            if columns is not None:
-                # An absent column may be one that the file's folder names.
-                batch = batch.select([each.name for each in batch.schema if each.type != pa.null()])
-            yield batch if batch.num_columns else pa.record_batch({"": pa.nulls(len(records))})
+                table = arrow_json.read_json(pa.BufferReader(chunk), reading, options)
+                table.validate(full=not chunk.isascii())
+            except pa.ArrowInvalid:
+                # Python's reader takes what it can, and says where the rest is wrong.
+                yield _batch(piece, self.json.parse(piece.file, offset, chunk), columns)
+            else:
+                yield from map(_present, table.to_batches())
+
+    def _plain(self, columns: list[str] | None) -> pa.Schema | None:
+        """The columns' types, if Arrow's faster parser reads them just as Python's does."""
+        if self.schema is None or not columns or self.json.encoding != "utf-8":
+            return None
+        known = pa.schema(each for each in self.schema if each.name in columns)
+        return known if known.names and set(known.types) <= _PLAIN else None
+
+
+def _batch(piece: Piece, records: list[Any], columns: list[str] | None) -> pa.RecordBatch:
+    try:
+        batch = to_batch(records, columns)
+    except OutputError as error:
+        raise InputError(f"{piece.file.path} is not a table: {error}") from None
+    if not batch.num_columns:
+        return pa.record_batch({"": pa.nulls(len(records))})
+    return batch if columns is None else _present(batch)
+
+
+def _present(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Without the columns that have no value: the file's folder may name one."""
+    kept = [at for at, column in enumerate(batch.columns) if column.null_count < len(batch)]
+    return batch.select(kept) if kept else pa.record_batch({"": pa.nulls(len(batch))})
 
 
 @dataclass(frozen=True)

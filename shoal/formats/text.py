@@ -9,6 +9,7 @@ from shoal.errors import OutputError
 from shoal.formats.files import Reader, Writer
 from shoal.formats.lines import LineReader
 from shoal.formats.splits import Piece
+from shoal.storage.paths import InputFile
 
 
 class TextReader(LineReader):
@@ -18,11 +19,14 @@ class TextReader(LineReader):
 
     def read(self, piece: Piece) -> Iterator[list[str]]:
         for offset, chunk in self.chunks(piece):
-            text = self.decode(piece.file, offset, chunk)
-            lines = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
-            if not lines[-1]:
-                lines.pop()
-            yield lines
+            yield self.lines(piece.file, offset, chunk)
+
+    def lines(self, file: InputFile, offset: int, chunk: bytes) -> list[str]:
+        text = self.decode(file, offset, chunk)
+        lines = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
+        if not lines[-1]:
+            lines.pop()
+        return lines
 
     def line_of(self, piece: Piece, index: int) -> int:
         offset, _ = next(self.chunks(piece))

@@ -145,7 +145,7 @@ class Query:
         columns = binder.columns
         if re.search(r"\bcollate\b", self.text, re.IGNORECASE):
             raise UnsplittableError("a collation decides which texts are equal")
-        if re.search(r"\b__[a-z]+\d*\b", self.text):
+        if re.search(r"(?i)\b__(c\d+|input\d+|\d+|[qt]|row|key|from|nothing)\b", self.text):
             raise UnsplittableError("it has a name like the planner's own")
         syntax.check_printable(tree)
         bound = binder.query(tree, Outer())
