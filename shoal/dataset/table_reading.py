@@ -38,13 +38,13 @@ _FEW_BYTES = 1 * limits.MB
 
 
 class TableStep(Step):
-    """`names` gives its columns' names, without reading its rows."""
+    """`outline` gives its columns without reading its rows. Types that need those are null."""
 
     def __init__(
-        self, build: Callable[..., Operator], names: Callable[[], list[str]], *parents: Step
+        self, build: Callable[..., Operator], outline: Callable[[], pa.Schema], *parents: Step
     ) -> None:
         super().__init__(build, *parents, once=True)
-        self.names = names
+        self.outline = outline
 
 
 def as_table(
@@ -101,13 +101,13 @@ def read_csv(
         reader = survey.decide(findings)
         return ReadTable("read_csv", TableReader.of(reader, reader.schema, folders), shares)
 
-    def headers() -> list[str]:
+    def headers() -> pa.Schema:
         texts = CsvSurvey(rows, {}, str, decimal)
         whole = divide(files, None, session.parallelism, lambda file: False)
         found = texts.without_reading() or _survey(session, "find columns", texts, whole, False)
         listed = [name for each in found for name in each.columns]
         listed += [key for key, _ in folders.types]
-        return list({name.casefold(): name for name in listed}.values())
+        return pa.schema({name.casefold(): (name, pa.null()) for name in listed}.values())
 
     return Dataset(session, TableStep(build, headers))
 
@@ -141,7 +141,7 @@ def read_parquet(
             "read_parquet", reader, shares, expansion, sum(footer.rows for footer in footers)
         )
 
-    step: TableStep = TableStep(build, lambda: cast(ReadTable, plan(step)).schema.names)
+    step: TableStep = TableStep(build, lambda: cast(ReadTable, plan(step)).schema)
     return Dataset(session, step)
 
 

@@ -30,12 +30,10 @@ class Table:
     dataset: Dataset[Any]
     stored: NamedTable | None = None
 
-    def outline(self) -> Source | None:
-        """Its columns' names with no types, if they can be had without reading its rows."""
+    def outline(self) -> Source:
+        """Its columns, if they can be had without reading its rows; else none."""
         step = self.dataset._step
-        if not isinstance(step, TableStep):
-            return None
-        return Source(self.label, pa.schema((name, pa.null()) for name in step.names()))
+        return Source(self.label, step.outline() if isinstance(step, TableStep) else pa.schema([]))
 
 
 def find_tables(
@@ -61,7 +59,7 @@ def find_tables(
             else:
                 raise _no_table(name, [*given, *named.names(readers._session)])
         except UsageError as error:
-            raise statement.error(str(error), statement.start_of(table)) from None
+            raise statement.error(str(error), table["query_location"]) from None
         if file:
             tables[own := f"__file{len(tables)}"] = file
             alias = table["alias"] or syntax.function_name(table.get("function", {})) or file.label
@@ -113,15 +111,23 @@ def _from_function(readers: files.Readers, call: Tree, setting: duck.Setting) ->
 
 def check_names(statement: Statement, tables: Mapping[str, Table], setting: duck.Setting) -> None:
     """Refuse an unknown column before any table is read in full to find its types."""
-    sources = {
-        name: table.outline() or Source(table.label, pa.schema([]))
-        for name, table in tables.items()
-    }
+    sources = {name: table.outline() for name, table in tables.items()}
+    if not all(source.schema.names for source in sources.values()) and any(
+        map(_makes_columns, syntax.walk(statement.tree()))
+    ):
+        return
     try:
         describe(statement, sources, setting)
     except UsageError as error:
         if _MISSING_COLUMN.search(str(error).partition("\n")[0]):
             raise
+
+
+def _makes_columns(part: Tree) -> bool:
+    """Whether the columns that it gives may depend on those of a table, or on their types."""
+    if part.get("type") == "STAR":
+        return bool(part["relation_name"] or part["columns"] or part["expr"] or part["rename_list"])
+    return part.get("type") == "PIVOT" or syntax.function_name(part) in duck.functions().expanding
 
 
 def describe(
@@ -149,7 +155,7 @@ def _add_column(
     wanted: list[str] = []
     for part in syntax.walk(statement.tree()) if _MISSING_COLUMN.search(message) else ():
         wanted += [name for name in part.get("using_columns", ()) if f'"{name}"' in message]
-        if "column_names" in part and statement.start_of(part) == at:
+        if "column_names" in part and part["query_location"] == at:
             wanted += part["column_names"][::-1]
     for column in wanted:
         for name in blank:

@@ -119,8 +119,9 @@ class Fragment(Operator):
                 raise QueryError(str(error).partition("\n\nLINE")[0]) from None
 
     def _connect(self, attempt: Attempt, partition: int) -> duck.Cursor:
-        attempt.output.parent.mkdir(parents=True, exist_ok=True)
-        connection = duck.cursor(str(attempt.output.parent / f"sql-{os.getpid()}"))
+        job = attempt.fetcher.scratch / attempt.client.briefing.job
+        job.mkdir(parents=True, exist_ok=True)
+        connection = duck.cursor(str(job / f"sql-{os.getpid()}"))
         memory = max(attempt.memory.budget, limits.SQL_LEAST_MEMORY)
         seed = xxhash.xxh32_intdigest(repr((attempt.scopes.seed, self.id, partition)).encode())
         connection.execute(f"SET memory_limit = '{memory}B'")

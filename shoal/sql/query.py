@@ -39,7 +39,7 @@ _READS_CLOCK = re.compile(r"\b(now|today|ago|\w*current_\w+|local\w+|transaction
 
 class QueryStep(TableStep):
     def __init__(self, query: Query, parents: Sequence[Step]) -> None:
-        super().__init__(query.build, lambda: query.schema.names, *parents)
+        super().__init__(query.build, lambda: query.schema, *parents)
         self.schema, self.types = query.schema, query.types
         self.lines = query.lines
 
@@ -88,7 +88,7 @@ def _setting(session: Session, statement: Statement, params: Params) -> duck.Set
     for mark in sorted(marks, key=lambda part: part["query_location"]):
         if mark["identifier"].lower() not in values:
             message = f"no value was given for the parameter ${mark['identifier']}"
-            raise statement.error(message, statement.start_of(mark))
+            raise statement.error(message, mark["query_location"])
     used = {mark["identifier"].lower() for mark in marks}
     if not isinstance(params, Mapping) and len(values) > len(used):
         raise UsageError(f"the query has {len(used)} parameters, but {len(values)} were given")

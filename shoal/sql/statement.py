@@ -78,13 +78,14 @@ class Statement:
             raise UsageError(f"Shoal runs one query at a time, and this text has {len(answer)}")
         return answer[0]
 
-    def start_of(self, part: Tree) -> int:
-        return len(self.text.encode()[: part["query_location"]].decode())
+    def _characters(self, size: int) -> int:
+        """DuckDB's positions count bytes."""
+        return len(self.text.encode()[:size].decode(errors="ignore"))
 
     def replace(self, part: Tree, text: str) -> None:
         """Parts are replaced from the last to the first, so that their places stay true."""
         stop = part["query_location"] + part["query_location_length"]
-        self._replace(self.start_of(part), len(self.text.encode()[:stop].decode()), text)
+        self._replace(self._characters(part["query_location"]), self._characters(stop), text)
 
     def _replace(self, start: int, stop: int, text: str) -> None:
         self.text = self.text[:start] + text + self.text[stop:]
@@ -99,6 +100,7 @@ class Statement:
     def error(self, message: str, position: int | None) -> UsageError:
         if position is None:
             return UsageError(message)
+        position = self._characters(position)
         for start, old, new in reversed(self._edits):
             if position >= start:
                 position = position - new + old if position >= start + new else start

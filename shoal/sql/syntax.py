@@ -20,7 +20,7 @@ class UnsplittableError(Exception):
 
 
 class SyntaxProblemError(Exception):
-    """`position` counts characters."""
+    """`position` counts bytes."""
 
     def __init__(self, message: str, position: int | None = None) -> None:
         super().__init__(message)

@@ -26,7 +26,6 @@ def test_the_page_names_a_table_and_answers_a_query(cluster, tmp_path):
         expect(page.locator("#rows td")).to_have_text(["<b>north</b>", "5", "south", "7"])
         expect(page.locator("#chart .meter")).to_have_count(2)
         expect(page.locator("#plan")).to_contain_text("scan page_sales")
-        page.screenshot(path="/tmp/sqlw/page.png")
         job = cluster.api.get(page.get_attribute("#status a", "href").rstrip("/")).json()
         assert job["state"] == "succeeded"
         assert serious_findings(page) == []
