@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from shoal.cli import accounts, fs, jobs, nodes, replay, run, schedules, servers, streaming, up
+from shoal.cli import accounts, fs, jobs, nodes, replay, run, schedules, servers, sql, streaming, up
 from shoal.errors import Error
 
 app = typer.Typer(

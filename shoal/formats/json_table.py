@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-
 from typing import Any
 
 import pyarrow as pa
@@ -14,8 +13,8 @@ from shoal.formats.files import Reader
 from shoal.formats.json import JsonReader
 from shoal.formats.splits import Piece
 from shoal.formats.tables import ColumnReader, Condition
-from shoal.storage.paths import InputFile
 from shoal.protocol.limits import KB
+from shoal.storage.paths import InputFile
 
 _CHUNK = 512 * KB
 _PLAIN = {pa.string(), pa.int64(), pa.float64(), pa.bool_()}
