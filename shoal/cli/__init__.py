@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (up, run, streaming, jobs, replay, schedules, accounts, nodes, fs, servers):
+for commands in (up, run, streaming, jobs, sql, replay, schedules, accounts, nodes, fs, servers):
     app.add_typer(commands.app)
 
 
