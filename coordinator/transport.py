@@ -79,6 +79,7 @@ class RedisTransport:
             )
 
     def announce(self, rows: Rows) -> None:
+        _log(rows)
         topics = {action.job for action in rows.actions if action.state in ENDINGS}
         topics |= {job.id for job in rows.jobs if job.state in ENDINGS}
         topics |= {node.name for node in rows.nodes}
@@ -94,6 +95,16 @@ class RedisTransport:
 
     def pause(self, seconds: float) -> None:
         time.sleep(seconds)
+
+
+def _log(rows: Rows) -> None:
+    for note in rows.notes:
+        log.info("%s", note.text, extra={"kind": note.kind, "job": note.job, "node": note.node})
+    for job in rows.jobs:
+        if job.state in ENDINGS:
+            log.info(
+                "job %s %s", job.id, job.state, extra={"kind": f"job_{job.state}", "job": job.id}
+            )
 
 
 def _decode(fields: dict[bytes, bytes]) -> Message | None:

@@ -58,6 +58,9 @@ class Job(Code):
     began_at = models.DateTimeField()
     # JSON text, which keeps the order of keys and every digit.
     result = models.TextField(default="null")
+    # Until retention takes them.
+    has_scratch = models.BooleanField(default=True)
+    has_logs = models.BooleanField(default=True)
 
     admitted = models.BooleanField(default=False)
     state = models.CharField(max_length=16, default="queued", db_index=True)
@@ -72,7 +75,7 @@ class Job(Code):
     last_stage = models.IntegerField(default=0)
     # These, like all the coordinator's times, are seconds since 1970.
     started_at = models.FloatField(null=True)
-    ended_at = models.FloatField(null=True)
+    ended_at = models.FloatField(null=True, db_index=True)
 
     class Meta:
         constraints = (models.UniqueConstraint("owner", "idempotency_key", name="one_job_per_key"),)

@@ -115,6 +115,8 @@ def rerun(
         raise RefusalError(409, f"job {job.id} ran in its user's own process; run that again")
     if resume and job.state not in ENDINGS:
         raise RefusalError(409, f"job {job.id} is still {job.state}, so it cannot be resumed")
+    if resume and not job.has_scratch:
+        raise RefusalError(409, f"job {job.id} ended too long ago; rerun it without --resume")
     program = fixed or Program.of(job.name, job)
     if fixed is None and job.definition:
         program = definitions.find(job.definition.name)

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import environ
 
 from shoal.local.home import Home, read_json
+from shoal.local.log_format import logging_config
 from shoal.protocol import limits
 
 env = environ.Env()
@@ -24,6 +25,10 @@ REDIS_URL = env.str("REDIS_URL", "redis://127.0.0.1:6379/0")
 DEMO = env.bool("SHOAL_DEMO", False)
 REPLICAS = env.int("SHOAL_REPLICAS", limits.REPLICAS)
 REPAIR_AFTER = env.float("SHOAL_REPAIR_AFTER", limits.REPAIR_AFTER)
+# In days after a job's end.
+KEEP_SCRATCH = env.float("SHOAL_KEEP_SCRATCH", 7)
+KEEP_LOGS = env.float("SHOAL_KEEP_LOGS", 30)
+KEEP_HISTORY = env.float("SHOAL_KEEP_HISTORY", 90)
 DEBUG = False
 ALLOWED_HOSTS = [
     urlsplit(PUBLIC_URL).hostname,
@@ -115,14 +120,16 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 # By name alone: behind a proxy, or on one machine, all callers have the same address.
 AXES_LOCKOUT_PARAMETERS = ["username"]
-SILENCED_SYSTEM_CHECKS = ["axes.W006"]
+# The other two ask for HSTS over subdomains and in browsers' lists, which are not Shoal's to claim.
+SILENCED_SYSTEM_CHECKS = ["axes.W006", "security.W005", "security.W021"]
 AXES_FAILURE_LIMIT = limits.SIGN_IN_FAILURES
 AXES_COOLOFF_TIME = timedelta(seconds=limits.SIGN_IN_PAUSE)
 AXES_ENABLE_ADMIN = False
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_LOCKOUT_TEMPLATE = "dashboard/locked_out.html"
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = PUBLIC_URL.startswith("https:")
+SECURE_HSTS_SECONDS = 30 * 24 * 60 * 60 if SECURE_SSL_REDIRECT else 0
 # Cookies ignore ports, so their names keep two clusters on one host apart.
 SESSION_COOKIE_NAME = f"shoal-session-{urlsplit(PUBLIC_URL).port or 0}"
 CSRF_COOKIE_NAME = f"shoal-csrf-{urlsplit(PUBLIC_URL).port or 0}"
@@ -146,11 +153,4 @@ CHANNEL_LAYERS = {
     }
 }
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"coordinator": {"level": "INFO"}, "django.request": {"level": "ERROR"}},
-}
+LOGGING = logging_config()

@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from shoal.cli import accounts, fs, jobs, nodes, replay, run, schedules, servers, sql, streaming, up
+from shoal.cli import (
+    accounts,
+    fs,
+    jobs,
+    nodes,
+    operating,
+    replay,
+    run,
+    schedules,
+    servers,
+    sql,
+    streaming,
+    up,
+)
 from shoal.errors import Error
 
 app = typer.Typer(
@@ -14,7 +27,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (up, run, streaming, jobs, sql, replay, schedules, accounts, nodes, fs, servers):
+for commands in (
+    up,
+    run,
+    streaming,
+    jobs,
+    sql,
+    replay,
+    schedules,
+    accounts,
+    nodes,
+    fs,
+    servers,
+    operating,
+):
     app.add_typer(commands.app)
 
 

@@ -1,7 +1,10 @@
 """One supervised process, which leads its own group and is started again when it dies."""
 
+import os
+import shutil
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +13,7 @@ import psutil
 from shoal.local.node_config import DISMISSED
 from shoal.local.tether import Tether
 
+_LOG_PART = 10 << 20
 _STEADY_AFTER = 10.0
 _LONGEST_PAUSE = 3.0
 _LONGEST_FREEZE = 5.0
@@ -73,6 +77,13 @@ class Supervised:
         """Every part is built to be killed, so there is no gentler way to get wrong."""
         self._tether.cut()
         self._process.wait()
+
+    def trim_log(self) -> None:
+        """The process appends, so it carries on at the start of the emptied file."""
+        with suppress(FileNotFoundError):
+            if self.log.stat().st_size > _LOG_PART:
+                shutil.copyfile(self.log, self.log.with_suffix(".old.log"))
+                os.truncate(self.log, 0)
 
     def last_words(self) -> str:
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-15:])

@@ -95,6 +95,8 @@ class Cluster:
         # A frozen node is the coordinator's to deal with. These have no one else to stand in.
         for name in self._processes.keys() & {"redis", "web", "coordinator"}:
             self._processes[name].end_if_frozen()
+        for process in self._processes.values():
+            process.trim_log()
         revived = [name for name, process in self._processes.items() if process.revive()]
         if revived:
             self._describe()

@@ -1,12 +1,12 @@
-import logging
+import logging.config
 import sys
 
 from shoal.errors import Error, JobError
+from shoal.local.log_format import logging_config
 from shoal.local.node_config import DISMISSED, NodeConfig
 from shoal.node.daemon import serve
 
-logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-logging.getLogger("shoal").setLevel(logging.INFO)
+logging.config.dictConfig(logging_config())
 try:
     serve(NodeConfig.from_environment())
 except Error as error:

@@ -1,0 +1,58 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from cluster.problems import RefusalError
+from jobs import retention, submission
+from jobs.models import Job
+
+pytestmark = pytest.mark.django_db
+
+
+def job(name, days_ago, resumes=None):
+    then = timezone.now() - timedelta(days=days_ago or 0)
+    made = Job.objects.create(
+        id=name,
+        source="def main(sc): ...",
+        seed=0,
+        created_at=then,
+        began_at=then,
+        resumes=resumes,
+        state="failed" if days_ago else "running",
+        ended_at=then.timestamp() if days_ago else None,
+    )
+    made.payloads.create(digest=name, data=b"")
+    made.log_chunks.create(source="driver.1", offset=0, text="hello")
+    return made
+
+
+def kept():
+    jobs = Job.objects.all()
+    return {job.id: (job.payloads.exists(), job.log_chunks.exists()) for job in jobs}
+
+
+def test_scratch_goes_first_then_logs_then_history():
+    for name, days in {"running": None, "new": 1, "week": 8, "month": 31, "old": 91}.items():
+        job(name, days)
+    retention.prune(timezone.now())
+    whole = (True, True)
+    assert kept() == {
+        "running": whole,
+        "new": whole,
+        "week": (False, True),
+        "month": (False, False),
+    }
+
+
+def test_a_job_keeps_what_its_successor_reads():
+    job("successor", None, resumes=job("old", 91))
+    retention.prune(timezone.now())
+    assert kept()["old"] == (True, False)
+
+
+def test_a_job_whose_results_are_gone_cannot_be_resumed(admin_user):
+    job("week", 8)
+    retention.prune(timezone.now())
+    with pytest.raises(RefusalError, match="without --resume"):
+        submission.rerun(admin_user, Job.objects.get(), resume=True)
