@@ -1,18 +1,16 @@
 """Ask a node where one of its runners is in its code."""
 
-import httpx
-
-from cluster import endpoints, nodes
+from cluster import nodes
 from cluster.problems import RefusalError
+from shoal.client import peers
 
 
 def fetch(node: str, job: str, source: str) -> str:
-    url = f"{nodes.find(node).address}/stacks/{job}/{source}"
-    headers = {"Authorization": f"Bearer {endpoints.sign('peer', 'peer')}"}
+    path = f"/stacks/{job}/{source}"
     try:
-        answer = httpx.get(url, headers=headers, timeout=5, trust_env=False)
-    except httpx.TransportError:
+        with peers.ask(nodes.find(node).address, nodes.web_token(), "GET", path) as answer:
+            return answer.read().decode()
+    except peers.RefusedError as error:
+        raise RefusalError(409, str(error)) from None
+    except peers.PEER_ERRORS:
         raise RefusalError(409, f"{node} does not answer") from None
-    if not answer.is_success:
-        raise RefusalError(409, answer.text)
-    return answer.text
