@@ -26,6 +26,7 @@ class Updates(AsyncWebsocketConsumer):  # type: ignore[misc]
     """Passes on the coordinator's updates, for one job or for the cluster."""
 
     job: str | None = None
+    check_at = 0.0
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         try:
@@ -39,8 +40,10 @@ class Updates(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def dispatch(self, message: dict[str, Any]) -> None:
         """Channels' own tidies database connections in a thread, which costs more than a send."""
         if message["type"] == "update":
-            await self.send(message["text"])
-            await self._check_now_and_then()
+            # If the socket has just closed, the next message says so, and leaves the group.
+            with suppress(OSError, RuntimeError):
+                await self.send(message["text"])
+                await self._check_now_and_then()
         else:
             await super().dispatch(message)
 
