@@ -64,8 +64,9 @@ class RoleMiddleware(MiddlewareMixin):
             if request.path.startswith(("/api/v1/", "/metrics")):
                 return _no_token()
             return redirect_to_login(request.get_full_path())
+        usual = Role.ADMIN if request.path.startswith("/admin/") else role_for(request.method)
         try:
-            require(user_of(request), getattr(view, "role", role_for(request.method)))
+            require(user_of(request), getattr(view, "role", usual))
         except ForbiddenError as error:
             return render(request, "403.html", {"exception": error}, status=403)
         return None

@@ -38,12 +38,15 @@ class Masker:
 
     def split(self, text: str) -> tuple[str, str]:
         """For text that goes on: what is safe to show, and a rest that may be a secret's start."""
-        text = self(text)
-        for start in range(max(0, len(text) - len(self._texts[0])), len(text)) if self else ():
+        if not self:
+            return text, ""
+        whole = [match.span() for match in self._pattern.finditer(text)]
+        for start in range(max(0, len(text) - len(self._texts[0])), len(text)):
             rest = text[start:]
-            if any(secret.startswith(rest) for secret in self._texts):
-                return text[:start], rest
-        return text, ""
+            begins = any(secret != rest and secret.startswith(rest) for secret in self._texts)
+            if begins and not any(first < start < end for first, end in whole):
+                return self(text[:start]), rest
+        return self(text), ""
 
 
 def _spellings(value: str) -> Iterator[str]:

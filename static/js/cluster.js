@@ -16,7 +16,7 @@ function controls({ name, state }) {
   return [
     demo && state === "up" && button("kill", "Kill", "danger"), " ",
     state === "up" && button("drain", "Drain"),
-    ["draining", "drained", "quarantined"].includes(state) && button("resume", "Resume"),
+    ["draining", "drained", "quarantined", "retiring"].includes(state) && button("resume", "Resume"),
   ];
 }
 

@@ -27,7 +27,7 @@ def test_each_action_is_audited_and_left_to_the_coordinator(console):
 
     bodies = Request.objects.order_by("id").values_list("body", flat=True)
     assert [msgspec.msgpack.decode(body, type=requests.Request) for body in bodies] == [
-        *(SteerNode("n1", mode) for mode in ("draining", "up", "quarantined", "retired")),
+        *(SteerNode("n1", mode) for mode in ("draining", "up", "quarantined", "retiring")),
         SteerNode("n1", rack="r2"),
         SetPool("night", 2, 4),
     ]

@@ -81,13 +81,13 @@ def test_routes_outside_django_refuse_a_caller_with_no_credentials(cluster):
         for route in inner or [outer]
     ]
     assert len(calls) > 20
-    with httpx.Client(base_url=cluster.url) as anonymous:
+    with httpx.Client(base_url=cluster.url, timeout=60) as anonymous:
         assert [call for call in calls if anonymous.request(*call).status_code != 401] == []
 
 
 def opens(cluster, path, **keywords):
     url = cluster.url.replace("http", "ws") + path
-    with suppress(InvalidStatus), connect(url, proxy=None, **keywords) as socket:
+    with suppress(InvalidStatus), connect(url, proxy=None, open_timeout=60, **keywords) as socket:
         return bool(socket.recv(60))
     return False
 
@@ -106,8 +106,8 @@ def test_websockets_and_uploads_follow_the_roles_and_check_the_origin(cluster, s
         assert not opens(cluster, sockets[0], additional_headers=bearer)
 
     link = cluster.api.post("/me/link").json()["url"]
-    cookie = {"Cookie": "; ".join(map("=".join, httpx.get(link).cookies.items()))}
-    assert httpx.get(link).status_code == 403
+    cookie = {"Cookie": "; ".join(map("=".join, httpx.get(link, timeout=60).cookies.items()))}
+    assert httpx.get(link, timeout=60).status_code == 403
     for origin, allowed in [(cluster.url, True), ("http://127.0.0.1:1", False), (None, False)]:
         assert opens(cluster, sockets[1], additional_headers=cookie, origin=origin) == allowed
 

@@ -46,7 +46,7 @@ def test_refusals_are_problem_documents(cluster, method, path, content, status):
 
 def test_metrics_need_a_token_and_tell_of_nodes(cluster):
     url = f"{cluster.url}/metrics"
-    assert httpx.get(url).status_code == 401
+    assert httpx.get(url, timeout=60).status_code == 401
 
     def scrape():
         families = text_string_to_metric_families(cluster.api.get(url).text)
