@@ -76,9 +76,10 @@ def test_an_admin_reaches_every_list_of_the_console(users, client):
 def test_routes_outside_django_refuse_a_caller_with_no_credentials(cluster):
     routes = [(getattr(r, "routes", None), r) for r in asgi._direct.routes if r.path != "/healthz"]
     calls = [
-        (min(route.methods), re.sub(r"{.*?}", "1", (outer.path if inner else "") + route.path))
+        (min(route.methods), re.sub(r"{.*?}", "1", (outer.path if inner else "") + path))
         for inner, outer in routes
         for route in inner or [outer]
+        for path in [route.path.replace("{node}", "node-1")]
     ]
     assert len(calls) > 20
     with httpx.Client(base_url=cluster.url, timeout=60) as anonymous:
