@@ -15,7 +15,7 @@ _FEWEST_RECORDS = 2000
 class KeySample:
     def __init__(self) -> None:
         self._records: Counter[Any] = Counter()
-        self._total = 0
+        self._total = self._sampled = 0
         self._random: random.Random | None = None
 
     def add(self, keys: list[Any]) -> None:
@@ -24,6 +24,7 @@ class KeySample:
             return
         # At random, because keys often repeat with a period; and not from the program's stream.
         self._random = self._random or random.Random(0)
+        self._sampled += len(keys) // _ONE_IN
         # Sorting takes keys that cannot be hashed.
         with suppress(TypeError):
             self._records.update(self._random.choices(keys, k=len(keys) // _ONE_IN))
@@ -33,7 +34,8 @@ class KeySample:
     def hottest(self) -> tuple[str, int] | None:
         """The commonest key as text, and about how many records have it, if that is a tenth."""
         for key, hits in self._records.most_common(1):
-            if hits * _ONE_IN >= max(_FEWEST_RECORDS, self._total / 10):
+            records = hits * self._total // self._sampled
+            if min(records, hits * _ONE_IN) >= max(_FEWEST_RECORDS, self._total / 10):
                 with suppress(Exception):
-                    return clip(repr(key))[:200], hits * _ONE_IN
+                    return clip(repr(key))[:200], records
         return None
