@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection as Pipe
@@ -103,9 +104,7 @@ def _renew(lease: _Lease, holder: psutil.Process, dropped: threading.Event) -> N
         pause = min(_LOOK_EVERY, lease.ttl / 3)
         with suppress(Error, psutil.Error):
             if holder.status() != psutil.STATUS_STOPPED:
-                web = _connection(lease.url, lease.token)
-                if not msgpack.decode(web.post(f"{lease.path}/renew", lease.body)):
-                    return
+                _connection(lease.url, lease.token).post(f"{lease.path}/renew", lease.body)
                 pause = lease.ttl / 3
 
 
@@ -126,10 +125,13 @@ def _serve(holder: psutil.Process) -> None:
                 threading.Thread(target=_renew, args=(lease, holder, dropped), daemon=True).start()
             elif number in kept:
                 kept.pop(number)[1].set()
-    for lease, dropped in kept.values():
-        dropped.set()
-        with suppress(Error):
-            _connection(lease.url, lease.token).post(f"{lease.path}/release", lease.body)
+    # Twice, because the holder's last claim may still be on its way.
+    for pause in (0, 2 * _LOOK_EVERY) if kept else ():
+        time.sleep(pause)
+        for lease, dropped in kept.values():
+            dropped.set()
+            with suppress(Error):
+                _connection(lease.url, lease.token).post(f"{lease.path}/release", lease.body)
 
 
 if __name__ == "__main__":

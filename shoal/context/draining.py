@@ -98,10 +98,12 @@ def _work(
     own, size = keeper(), batch or 1
     while True:
         claim = Claim(secrets.token_hex(16), ttl, size, process_name())
-        if not (rows := queue.call("claim", claim, list[ItemRow])):
-            return []
-        stop_keeping, started = own.keep(queue.client, "/claims", claim, ttl), time.monotonic()
+        # Before claiming, so that the claim is given up whenever this worker dies.
+        stop_keeping = own.keep(queue.client, "/claims", claim, ttl)
         try:
+            if not (rows := queue.call("claim", claim, list[ItemRow])):
+                return []
+            started = time.monotonic()
             settlements = [_settlement(function, row) for row in rows]
             rate = len(rows) / max(time.monotonic() - started, 1e-6)
             queue.settle(settlements)
