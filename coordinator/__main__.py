@@ -11,13 +11,14 @@ django.setup()
 
 from django.conf import settings  # noqa: E402
 
-from cluster import leases  # noqa: E402
+from cluster import leases, schema  # noqa: E402
 from coordinator import errands  # noqa: E402
 from coordinator.loop import Coordinator  # noqa: E402
 from coordinator.store import DatabaseStore  # noqa: E402
 from coordinator.transport import RedisTransport  # noqa: E402
 from shoal.local import liveness  # noqa: E402
 
+schema.await_known()
 # Reads like the time of day, for history, but never jumps.
 _origin = time.time() - time.monotonic()
 coordinator = Coordinator(

@@ -10,6 +10,7 @@ from jobs import (  # noqa: F401
     stream_models,
     table_models,
 )
+from shoal.protocol import PAYLOAD_FORMAT
 from shoal.protocol.messages import attempt_id
 
 
@@ -50,6 +51,8 @@ class Job(Code):
     params = models.JSONField(default=dict)
     options = models.JSONField(default=dict)
     seed = models.BigIntegerField()
+    # Raising the default takes a migration, which keeps earlier servers off the database.
+    payload_format = models.IntegerField(default=PAYLOAD_FORMAT)
     parallelism = models.IntegerField(null=True)
     slot_memory = models.BigIntegerField(default=0)
     resumes = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")

@@ -18,6 +18,7 @@ def prepare(user: User, name: str) -> Replay:
         raise Http404(f"{name!r} is not an attempt; they are named like 7f3a-2.17.1") from None
     job = submission.find(job_id)
     require_owner(user, job.owner_id, f"job {job_id}")
+    submission.check_format(job)
     attempt = job.attempts.filter(stage=stage, partition=partition, number=number).first()
     if attempt is None:
         raise Http404(f"job {job_id} has no attempt {name}")

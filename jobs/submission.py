@@ -17,6 +17,7 @@ from cluster.problems import RefusalError
 from jobs import code_files, definitions, webhooks
 from jobs.definitions import Program
 from jobs.models import Job
+from shoal.protocol import PAYLOAD_FORMAT
 from shoal.protocol.calls import Open
 from shoal.protocol.options import Options, parse_options
 from shoal.protocol.records import ENDINGS
@@ -28,6 +29,13 @@ def find(job_id: str) -> Job:
     if job is None:
         raise Http404(f"there is no job {job_id}")
     return job
+
+
+def check_format(job: Job) -> None:
+    """Before anything loads the checkpoints and other payloads that it stored."""
+    if job.payload_format > PAYLOAD_FORMAT:
+        text = f"job {job.id} was stored by a newer release of Shoal; upgrade this one, or rerun it"
+        raise RefusalError(409, f"{text} from the start")
 
 
 def submit(
@@ -117,6 +125,8 @@ def rerun(
         raise RefusalError(409, f"job {job.id} is still {job.state}, so it cannot be resumed")
     if resume and not job.has_scratch:
         raise RefusalError(409, f"job {job.id} ended too long ago; rerun it without --resume")
+    if resume:
+        check_format(job)
     program = fixed or Program.of(job.name, job)
     if fixed is None and job.definition:
         program = definitions.find(job.definition.name)

@@ -7,6 +7,7 @@ import socket
 import django
 import uvicorn
 
+from cluster import schema
 from shoal.client import tls
 
 parser = argparse.ArgumentParser()
@@ -23,6 +24,8 @@ if arguments.prepare:
     from shoal_site.prepare import prepare_local_cluster
 
     prepare_local_cluster()
+else:
+    schema.await_known()
 
 # `shoal up` listens only on loopback.
 certificate, key = tls.server_files() if arguments.fd is None else (None, None)

@@ -29,6 +29,7 @@ from jobs import (
     webhooks_api,
 )
 from shoal.errors import Error
+from shoal.protocol.nesting import check_nesting
 
 
 class _StrictJson(Parser):
@@ -36,6 +37,7 @@ class _StrictJson(Parser):
         """Refuses what a database cannot store: NaN, half a surrogate pair, and NUL."""
         if b"\\u0000" in request.body.replace(b"\\\\", b""):
             raise ValueError("text cannot hold the character NUL")
+        check_nesting(request.body, "it")
         return msgspec.json.decode(request.body)
 
 

@@ -20,7 +20,7 @@ from jobs import (  # noqa: E402
     tables_internal,
 )
 from jobs import internal as jobs_internal  # noqa: E402
-from shoal_site.guard import guarded  # noqa: E402
+from shoal_site.guard import guarded, paced  # noqa: E402
 
 
 async def _healthz(request: Request) -> PlainTextResponse:
@@ -47,10 +47,15 @@ _direct = Starlette(
 _pages = guarded(_django)  # type: ignore[arg-type]
 
 
+@paced
+async def _public(scope: Scope, receive: Receive, send: Send) -> None:
+    is_upload = scope["method"] == "PUT" and scope["path"].startswith("/api/v1/files/")
+    await (_direct if is_upload else _pages)(scope, receive, send)
+
+
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "websocket":
         await consumers.application(scope, receive, send)
         return
     direct = scope["path"].startswith(("/internal/", "/healthz"))
-    direct |= scope.get("method") == "PUT" and scope["path"].startswith("/api/v1/files/")
-    await (_direct if direct else _pages)(scope, receive, send)
+    await (_direct if direct else _public)(scope, receive, send)

@@ -14,6 +14,7 @@ from django.core.management import call_command  # noqa: E402
 
 from accounts import tokens  # noqa: E402
 from accounts.models import Token, User  # noqa: E402
+from cluster import schema  # noqa: E402
 from shoal.local.home import Home  # noqa: E402
 
 _SHORTEST_SECRET = 24
@@ -24,6 +25,7 @@ for name, secret in (given | {"SHOAL_SECRET_KEY": settings.SECRET_KEY}).items():
     if len(secret) < _SHORTEST_SECRET:
         sys.exit(f"error: set {name} to at least {_SHORTEST_SECRET} random characters")
 Home.current().make()
+schema.refuse_newer()
 call_command("migrate", verbosity=0)
 if not User.objects.filter(is_superuser=True).exists():
     password = os.environ.get("SHOAL_ADMIN_PASSWORD", "")

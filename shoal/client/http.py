@@ -15,7 +15,9 @@ MSGPACK = "application/vnd.msgpack"
 
 _ERRORS: dict[int, type[Error]] = {400: UsageError, 404: UsageError, 409: UsageError}
 _ERRORS |= {410: JobError, 412: ReplacedError, 413: UsageError, 422: UsageError}
-_AWAY = (502, 503, 504)
+_LONGEST_PAUSE = 1.0
+_TOO_OFTEN = 429
+_PASSING = (_TOO_OFTEN, 502, 503, 504)
 
 
 class Connection:
@@ -44,14 +46,16 @@ class Connection:
             except httpx.TransportError as error:
                 trouble = str(error) or type(error).__name__
             else:
-                if response.status_code not in _AWAY:
+                if response.status_code not in _PASSING:
                     return check(response)
                 trouble = _detail(response)
+                if response.status_code == _TOO_OFTEN:
+                    pause = _LONGEST_PAUSE
             deadline = deadline or time.monotonic() + self.patience
             if time.monotonic() >= deadline:
                 raise ClusterError(f"cannot reach Shoal at {self.url}: {trouble}")
             time.sleep(pause)
-            pause = min(2 * pause, 1.0)
+            pause = min(2 * pause, _LONGEST_PAUSE)
 
     def rest(self, method: str, path: str, **arguments: Any) -> Any:
         """Call the public API, and return its JSON."""

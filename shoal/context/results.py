@@ -13,17 +13,22 @@ import numpy as np
 from shoal.dataset import Dataset
 from shoal.errors import UsageError
 from shoal.protocol import limits
+from shoal.protocol.nesting import check_nesting, too_deep
 
 _AS_THEY_ARE = (str, int, bool, type(None))
 
 
 def to_json(result: Any) -> str:
-    text = json.dumps(_plain(result), allow_nan=False)
+    try:
+        text = json.dumps(_plain(result), allow_nan=False)
+    except RecursionError:
+        raise UsageError(f"{too_deep('the result')}, or holds itself") from None
     if len(text) > limits.RESULT:
         raise UsageError(
             f"the result is {len(text) // limits.MB:,} MB as JSON, past the limit of "
             f"{limits.RESULT // limits.MB} MB; write it with write_text instead of returning it"
         )
+    check_nesting(text.encode(), "the result")
     return text
 
 

@@ -35,6 +35,7 @@ class Block:
 @dataclass(frozen=True)
 class CsvRows(LineReader):
     dialect: Dialect = field(default_factory=Dialect)
+    longest_line = limits.CSV_ROW
 
     def layout(self, file: InputFile) -> Layout | None:
         with self.open(file) as stream:
@@ -50,7 +51,8 @@ class CsvRows(LineReader):
             offset, stop = layout.start, self.stop(piece)
             if piece.start > offset:
                 file.seek(piece.start - 1)
-                offset = piece.start - 1 + len(file.readline())
+                offset = piece.start - 1
+                offset += len(self.rest_of_line(piece.file, file, offset))
                 quoted = is_quoted_at(file, offset, layout.start, delimiter)
                 file.seek(offset)
                 offset += len(self._rest_of_row(piece.file, file, offset, quoted, delimiter))
@@ -58,7 +60,7 @@ class CsvRows(LineReader):
                 file.read(offset)
             while offset < stop and (data := file.read(min(_BLOCK, stop - offset))):
                 if not data.endswith(b"\n"):
-                    data += self._line(piece.file, file, offset + len(data))
+                    data += self.rest_of_line(piece.file, file, offset + len(data))
                 quoted = ends_quoted(data, delimiter)
                 data += self._rest_of_row(piece.file, file, offset + len(data), quoted, delimiter)
                 is_utf8 = data.isascii() and not self.encoding.startswith("iso2022")
@@ -66,20 +68,12 @@ class CsvRows(LineReader):
                 yield Block(piece.file, layout, offset, text)
                 offset += len(data)
 
-    def _line(self, file: InputFile, stream: BinaryIO, offset: int) -> bytes:
-        if len(line := stream.readline(limits.CSV_ROW)) == limits.CSV_ROW:
-            raise InputError(
-                f"{file.path}, line {self.line_at(file, offset):,} is longer than "
-                f"{limits.CSV_ROW // limits.MB} MB; lines must end in LF or CRLF"
-            )
-        return line
-
     def _rest_of_row(
         self, file: InputFile, stream: BinaryIO, offset: int, quoted: bool, delimiter: bytes
     ) -> bytes:
         rest = bytearray()
         while quoted:
-            line = self._line(file, stream, offset + len(rest))
+            line = self.rest_of_line(file, stream, offset + len(rest))
             rest += line
             if not line or len(rest) > limits.CSV_ROW - 2 * _BLOCK:
                 raise InputError(

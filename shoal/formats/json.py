@@ -18,6 +18,7 @@ from shoal.formats.key_folders import KeyFolders
 from shoal.formats.lines import CHUNK, LineReader
 from shoal.formats.splits import Piece
 from shoal.protocol import limits
+from shoal.protocol.nesting import too_deep
 from shoal.storage.paths import InputFile
 
 _decoder = msgspec.json.Decoder()
@@ -57,7 +58,7 @@ class JsonReader(LineReader):
             return named
         try:
             json.loads(first.decode("latin-1"))
-        except ValueError:
+        except (ValueError, RecursionError):
             return False
         return named or bool(rest.strip()) or not first.startswith(b"[")
 
@@ -66,7 +67,7 @@ class JsonReader(LineReader):
             if self.encoding == "utf-8":
                 return _decoder.decode_lines(chunk)
             return _decoder.decode_lines(self.decode(file, offset, chunk))
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             # The standard parser knows the column, and takes the NaN that Python itself writes.
             return [record for _, record in self._by_line(file, offset, chunk)]
 
@@ -75,7 +76,7 @@ class JsonReader(LineReader):
             if line.strip():
                 try:
                     yield number, json.loads(line.removeprefix("\ufeff"))
-                except json.JSONDecodeError as error:
+                except (json.JSONDecodeError, RecursionError) as error:
                     raise _not_json(file, self.line_at(file, offset) + number, error) from None
 
     def line_of(self, piece: Piece, index: int) -> int | None:
@@ -143,6 +144,8 @@ class _Window:
         while True:
             try:
                 value, end = self._parse(self._text, self._at)
+            except RecursionError as error:
+                raise _not_json(self._file, self._line, error) from None
             except json.JSONDecodeError as error:
                 # No token spans lines, so more text cannot mend an error that a line end follows.
                 if self._text.find("\n", error.pos) < 0 and self._grow():
@@ -163,7 +166,11 @@ class _Window:
                 raise InputError(f"{self._file.path}, line {self._line:,}: {what}")
 
 
-def _not_json(file: InputFile, line: int, error: json.JSONDecodeError) -> InputError:
+def _not_json(
+    file: InputFile, line: int, error: json.JSONDecodeError | RecursionError
+) -> InputError:
+    if isinstance(error, RecursionError):
+        return InputError(too_deep(f"{file.path}, line {line:,}"))
     near = error.doc[max(0, error.pos - 40) : error.pos + 40]
     return InputError(f"{file.path}, line {line:,} is not JSON: {error.msg}, near {near!r}")
 

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.compression import codec_of, decompressed
 from shoal.formats.files import Reader
 from shoal.formats.splits import Piece
-from shoal.protocol.limits import KB, MB
+from shoal.protocol.limits import KB, LINE, MB
 from shoal.storage.paths import InputFile
 
 CHUNK = 128 * KB
@@ -32,6 +32,7 @@ class LineReader(Reader):
     """The base of formats made of lines. Offsets count the bytes that `open` gives."""
 
     encoding: str = "utf-8"
+    longest_line: ClassVar[int] = LINE
 
     def __post_init__(self) -> None:
         try:
@@ -66,12 +67,23 @@ class LineReader(Reader):
             offset, stop = piece.start, self.stop(piece)
             if offset:
                 file.seek(offset - 1)
-                offset += len(file.readline()) - 1
+                offset += len(self.rest_of_line(piece.file, file, offset - 1)) - 1
             while offset < stop and (chunk := file.read(min(size, stop - offset))):
                 if not chunk.endswith(b"\n"):
-                    chunk += file.readline()
+                    begun = len(chunk) - chunk.rfind(b"\n") - 1
+                    chunk += self.rest_of_line(piece.file, file, offset + len(chunk), begun)
                 yield offset, chunk
                 offset += len(chunk)
+
+    def rest_of_line(self, file: InputFile, stream: BinaryIO, offset: int, begun: int = 0) -> bytes:
+        """From `offset`, where the stream stands, of a line that has `begun` bytes before it."""
+        rest = stream.readline(self.longest_line - begun + 1)
+        if begun + len(rest) - rest.endswith(b"\n") > self.longest_line:
+            raise InputError(
+                f"{file.path}, line {self.line_at(file, offset):,} is longer than "
+                f"{self.longest_line // MB} MB; lines must end in LF or CRLF"
+            )
+        return rest
 
     def decode(self, file: InputFile, offset: int, chunk: bytes) -> str:
         """A chunk as text, without the file's byte-order mark."""

@@ -14,6 +14,7 @@ import msgspec
 
 from shoal.errors import UsageError
 from shoal.protocol import limits
+from shoal.protocol.nesting import check_nesting
 
 Kind = Literal["text", "integer", "number", "boolean", "date", "datetime", "any"]
 
@@ -76,6 +77,7 @@ class Parameter:
 
 def _split(text: str) -> Any:
     if text.lstrip().startswith("["):
+        check_nesting(text.encode(errors="replace"), "a parameter")
         with suppress(ValueError):
             return json.loads(text)
     return [item.strip() for item in text.split(",")] if text.strip() else []

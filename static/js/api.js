@@ -11,6 +11,10 @@ export async function api(method, path, body) {
       "X-CSRFToken": document.querySelector("meta[name=csrf-token]").content,
     },
   });
+  if (response.status === 429) {
+    await new Promise((resolve) => setTimeout(resolve, 1000 * (+response.headers.get("Retry-After") || 1)));
+    return api(method, path, body);
+  }
   const answer = response.headers.get("Content-Type")?.includes("json") && response.status !== 204
     ? await response.json()
     : null;
