@@ -117,10 +117,15 @@ def _unpacked(archive: str) -> str:
     return str(folder)
 
 
+def _confined(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
+    """A packed environment links to the node's Python. Nothing is written through such a link."""
+    return (tarfile.tar_filter if member.issym() else tarfile.data_filter)(member, folder)
+
+
 def _extract(archive: str, folder: Path) -> None:
     if tarfile.is_tarfile(archive):
         with tarfile.open(archive) as tar:
-            tar.extractall(folder, filter="tar")
+            tar.extractall(folder, filter=_confined)
         return
     with zipfile.ZipFile(archive) as zipped:
         for member in zipped.infolist():
