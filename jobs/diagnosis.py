@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from random import Random
 from statistics import median
 from typing import NamedTuple
 
 from django.db.models import F, Sum
+from django.db.models.functions import Coalesce
 from django.template.defaultfilters import filesizeformat, pluralize
 
 from jobs.models import Job, Stage
@@ -15,6 +17,7 @@ from shoal.protocol.records import ENDINGS
 # Less than this many seconds is not worth a reader's attention.
 _NOTICEABLE = 1.0
 _STAGES_EXAMINED = 5
+_TASKS_EXAMINED = 4000
 _HOT_SHARE = 0.2
 _HOT_RECORDS = 10_000
 _UNEVEN = 3
@@ -42,12 +45,23 @@ def diagnose(job: Job) -> list[Finding]:
     for stage in job.stages.filter(seconds__gte=_NOTICEABLE).order_by("-seconds")[
         :_STAGES_EXAMINED
     ]:
-        attempts = job.attempts.filter(stage=stage.number, state="succeeded")
-        rows = attempts.values_list("partition", "node", "records_in", "ended_at", "started_at")
-        tasks = [_Task(p, node, n, (end or start) - start) for p, node, n, end, start in rows]
+        tasks = _tasks(job, stage)
         if tasks and not hot.intersection(stage.parents):
             findings += list(_slow_nodes(stage, tasks)) or _shape(job, stage, tasks)
     return [*findings, *_spills(job), *_losses(job), *_retries(job), *_driver_time(job)]
+
+
+def _tasks(job: Job, stage: Stage) -> list[_Task]:
+    """Of a wide stage, some from all over it, and the slowest."""
+    attempts = job.attempts.filter(stage=stage.number, state="succeeded")
+    timed = attempts.annotate(seconds=Coalesce(F("ended_at") - F("started_at"), 0.0))
+    rows = timed.values_list("partition", "node", "records_in", "seconds")
+    if stage.partitions <= _TASKS_EXAMINED:
+        return list(map(_Task._make, rows))
+    some = Random(0).sample(range(stage.partitions), _TASKS_EXAMINED)
+    return list(
+        map(_Task._make, {*rows.filter(partition__in=some), *rows.order_by("-seconds")[:1]})
+    )
 
 
 def _waits(job: Job) -> Iterator[Finding]:

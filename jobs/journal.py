@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import takewhile
+from typing import NamedTuple
 
 import msgspec
 
@@ -66,9 +67,22 @@ def _memos(job: Job) -> dict[str, bytes]:
     return {key: bytes(value) for key, value in job.memos.values_list("key", "value")}
 
 
-def _counted(job: Job, before: int | None) -> list[Tally]:
+class _Tally(NamedTuple):
+    """There is one for each task that counts, and a model costs several times as much to make."""
+
+    job_id: str
+    action: int
+    operator: int
+    partition: int
+    complete: bool
+    counts: bytes
+    bad: bytes | None
+
+
+def _counted(job: Job, before: int | None) -> list[_Tally]:
     """Each operator and partition counts once: its latest complete pass, else its latest."""
-    tallies = list(Tally.objects.filter(job__in=_lineage(job)).order_by("id"))
+    rows = Tally.objects.filter(job__in=_lineage(job)).order_by("id")
+    tallies = list(map(_Tally._make, rows.values_list(*_Tally._fields)))
     if not tallies:
         return []
     positions = {(a.job_id, a.number): a.position for a in actions_of(job)[:before]}
@@ -84,7 +98,8 @@ def _counted(job: Job, before: int | None) -> list[Tally]:
 def counters(job: Job, before: int | None = None) -> dict[str, int | float]:
     totals: Counter[str] = Counter()
     for tally in _counted(job, before):
-        totals.update(msgspec.msgpack.decode(tally.counts))
+        for name, count in msgspec.msgpack.decode(tally.counts).items():
+            totals[name] += count
     return dict(sorted(totals.items()))
 
 

@@ -42,14 +42,16 @@ class Job(Code):
 
     id = models.CharField(primary_key=True, max_length=16)
     name = models.CharField(max_length=200)
-    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, db_index=False)
     idempotency_key = models.CharField(max_length=200, null=True)  # noqa: DJ001
-    definition = models.ForeignKey(Definition, models.SET_NULL, null=True)
+    definition = models.ForeignKey(Definition, models.SET_NULL, null=True, db_index=False)
     # Where the file and its user were, on the machine that submitted it.
     path = models.TextField(blank=True)
     cwd = models.TextField(blank=True)
     params = models.JSONField(default=dict)
     options = models.JSONField(default=dict)
+    # Also in `options`, where lists could not search it by an index.
+    pool = models.CharField(max_length=100, default="default")
     seed = models.BigIntegerField()
     # Raising the default takes a migration, which keeps earlier servers off the database.
     payload_format = models.IntegerField(default=PAYLOAD_FORMAT)
@@ -66,7 +68,7 @@ class Job(Code):
     has_logs = models.BooleanField(default=True)
 
     admitted = models.BooleanField(default=False)
-    state = models.CharField(max_length=16, default="queued", db_index=True)
+    state = models.CharField(max_length=16, default="queued")
     ending = models.CharField(max_length=16, null=True)  # noqa: DJ001
     error = models.TextField(blank=True)
     waiting = models.TextField(blank=True)
@@ -82,6 +84,10 @@ class Job(Code):
 
     class Meta:
         constraints = (models.UniqueConstraint("owner", "idempotency_key", name="one_job_per_key"),)
+        indexes = tuple(
+            models.Index(fields=(field, "created_at"), name=f"jobs_by_{field}")
+            for field in ("state", "owner", "definition", "pool")
+        )
 
     def __str__(self) -> str:
         return f"{self.name} ({self.id})"

@@ -19,7 +19,7 @@ class JobFilter(FilterSchema):
     state: JobState | None = None
     owner: Annotated[str | None, FilterLookup("owner__username")] = None
     definition: Annotated[str | None, FilterLookup("definition__name")] = None
-    pool: Annotated[str | None, FilterLookup("options__pool")] = None
+    pool: str | None = None
     since: Annotated[datetime | None, FilterLookup("created_at__gte")] = None
 
     def jobs(self) -> QuerySet[Job]:

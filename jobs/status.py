@@ -17,7 +17,7 @@ _NODE = ("name", "rack", "state", "reason", "slots", "memory")
 
 def now() -> dict[str, Any]:
     unended = Job.objects.filter(state__in=("queued", "running"))
-    jobs = list(unended.values_list("id", "state", "options__pool"))
+    jobs = list(unended.values_list("id", "state", "pool"))
     pool_of = {job: pool for job, _, pool in jobs}
     on_node: Counter[str] = Counter()
     in_pool: Counter[str] = Counter()

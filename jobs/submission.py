@@ -83,6 +83,7 @@ def _create(
     require(owner, Role.SUBMITTER)
     check_options(options)
     job.owner, job.idempotency_key, job.options = owner, key, msgspec.to_builtins(options)
+    job.pool = options.pool
     job.seed = secrets.randbits(48) if options.seed is None else options.seed
     while True:
         if key and (earlier := Job.objects.filter(owner=owner, idempotency_key=key).first()):

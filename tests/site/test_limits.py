@@ -116,7 +116,7 @@ def test_a_program_that_asks_too_much(cluster, expression, said):
 @pytest.mark.parametrize(("reader", "most"), [("text", 256), ("json", 256), ("csv", 9)])
 def test_a_line_without_end(cluster, tmp_path, reader, most):
     with (tmp_path / "endless").open("wb") as file:
-        file.write(b"1\n" * 100_000)
+        file.write(b'"a"\n' + b"1\n" * 99_999)
         file.truncate(4 * limits.GB)
     job = run(cluster, f"sc.read_{reader}(path).count()", path=tmp_path / "endless")
     assert f"endless, line 100,001 is longer than {most} MB" in job["error"]
