@@ -78,7 +78,9 @@ class Migration(migrations.Migration):
                 ('cwd', models.TextField(blank=True)),
                 ('params', models.JSONField(default=dict)),
                 ('options', models.JSONField(default=dict)),
+                ('pool', models.CharField(default='default', max_length=100)),
                 ('seed', models.BigIntegerField()),
+                ('payload_format', models.IntegerField(default=1)),
                 ('parallelism', models.IntegerField(null=True)),
                 ('slot_memory', models.BigIntegerField(default=0)),
                 ('created_at', models.DateTimeField(unique=True)),
@@ -87,7 +89,7 @@ class Migration(migrations.Migration):
                 ('has_scratch', models.BooleanField(default=True)),
                 ('has_logs', models.BooleanField(default=True)),
                 ('admitted', models.BooleanField(default=False)),
-                ('state', models.CharField(db_index=True, default='queued', max_length=16)),
+                ('state', models.CharField(default='queued', max_length=16)),
                 ('ending', models.CharField(max_length=16, null=True)),
                 ('error', models.TextField(blank=True)),
                 ('waiting', models.TextField(blank=True)),
@@ -99,8 +101,8 @@ class Migration(migrations.Migration):
                 ('last_stage', models.IntegerField(default=0)),
                 ('started_at', models.FloatField(null=True)),
                 ('ended_at', models.FloatField(db_index=True, null=True)),
-                ('definition', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, to='jobs.definition')),
-                ('owner', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, to=settings.AUTH_USER_MODEL)),
+                ('definition', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, to='jobs.definition')),
+                ('owner', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, to=settings.AUTH_USER_MODEL)),
                 ('resumes', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='jobs.job')),
             ],
         ),
@@ -339,6 +341,22 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='definition',
             constraint=models.UniqueConstraint(models.F('name'), models.F('version'), name='one_definition_version'),
+        ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(fields=['state', 'created_at'], name='jobs_by_state'),
+        ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(fields=['owner', 'created_at'], name='jobs_by_owner'),
+        ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(fields=['definition', 'created_at'], name='jobs_by_definition'),
+        ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(fields=['pool', 'created_at'], name='jobs_by_pool'),
         ),
         migrations.AddConstraint(
             model_name='job',
