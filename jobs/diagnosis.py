@@ -79,9 +79,8 @@ def _waits(job: Job) -> Iterator[Finding]:
 
 def _hot_keys(job: Job) -> Iterator[Finding]:
     attempts = job.attempts.filter(counted=True, hot_key__isnull=False)
-    tasks = {
-        (s, p): hot or () for s, p, hot in attempts.values_list("stage", "partition", "hot_key")
-    }
+    rows = attempts.values_list("stage", "partition", "hot_key")
+    tasks = {(stage, partition): hot for stage, partition, hot in rows if hot}
     records: Counter[tuple[int, str]] = Counter()
     for (number, _), (key, count) in tasks.items():
         records[number, key] += count
