@@ -47,6 +47,8 @@ export function follow(path, { load, update, summary, finished = () => false }, 
     const message = JSON.parse(data);
     if (message.type === "summary") return summary(message);
     if (last && (message.stream !== last.stream || message.number !== last.number + 1)) return startOver();
+    // Before the first number there is none to compare with, so one may have been missed.
+    if (!last && !backlog) reload();
     last = message;
     if (backlog) return backlog.push(message);
     update(message);
