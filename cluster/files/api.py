@@ -10,7 +10,9 @@ import msgspec
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.http import content_disposition_header
-from ninja import Query, Router, Schema, Status
+from ninja import Field, Query, Router, Schema, Status
+from ninja.errors import HttpError
+from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -76,10 +78,7 @@ def list_root(request: HttpRequest, paging: Query[Paging]) -> Any:
 
 @router.get("/files/{path:path}", response=Page[FileOut])
 def read(request: HttpRequest, path: str, paging: Query[Paging]) -> Any:
-    """A folder's listing, or a file's bytes, for which `Range` and `If-Range` are honoured.
-
-    `PUT` here stores its body as a file; it takes `overwrite`, `block_size` and `replicas`.
-    """
+    """A folder's listing, or a file's bytes, for which `Range` and `If-Range` are honoured."""
     path = stored_path(path)
     if (entry := names.stat(path)) is None:
         raise names.absent(path)
@@ -147,10 +146,24 @@ def fsck(request: HttpRequest, path: str = "", verify: bool = False) -> Any:
     return msgspec.to_builtins(health.survey(files.Survey(path, verify)))
 
 
-class _UploadOptions(msgspec.Struct):
+class UploadOptions(Schema):
     overwrite: bool = False
-    block_size: str | None = None
+    block_size: str | None = Field(None, description="Such as `128MB`. By default, 64MB.")
     replicas: int | None = None
+
+
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+@router.put(
+    "/files/{path:path}",
+    response={201: FileOut},
+    openapi_extra={"requestBody": {"content": _BYTES, "required": True}},
+)
+def put_file(request: HttpRequest, path: str, options: Query[UploadOptions]) -> Any:
+    """Store the body as a file, which appears once it is whole and synced."""
+    # This declares the call. `upload` answers it, before it can reach Django.
+    raise HttpError(501, "uploads need Shoal's own server: `shoal web`")
 
 
 async def upload(request: Request) -> Response:
@@ -158,9 +171,9 @@ async def upload(request: Request) -> Response:
     await in_database(authorise, request)
     path = stored_path(request.path_params["path"])
     try:
-        options = msgspec.convert(dict(request.query_params), _UploadOptions, strict=False)
-    except msgspec.ValidationError as error:
-        raise UsageError(str(error)) from None
+        options = UploadOptions.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise UsageError("; ".join(f"{e['loc'][0]}: {e['msg']}" for e in error.errors())) from None
     block_size = parse_size(options.block_size) if options.block_size else None
     store = catalogue.own_store()
 
