@@ -4,6 +4,7 @@ import atexit
 import errno
 import io
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -54,7 +55,7 @@ class ShoalFileSystem(AbstractFileSystem):  # type: ignore[misc]
         return [_described(entry) if detail else entry.path for entry in entries]
 
     def rm_file(self, path: str) -> None:
-        self.rm(path)
+        self._store.link.call(files.Remove(self._entry(path).path))
 
     def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
         for name in self.expand_path(path):
@@ -98,7 +99,7 @@ class _NewFile(io.BufferedIOBase):
     mode = "wb"
 
     def __init__(self, store: BlockStore, path: str, replicas: int | None, overwrite: bool) -> None:
-        self._writing = ExitStack()
+        self._writing, self._handling = ExitStack(), sys.exception()
         creating = store.create(path, None, replicas, overwrite=overwrite)
         self._file = self._writing.enter_context(creating)
 
@@ -112,6 +113,12 @@ class _NewFile(io.BufferedIOBase):
         return self._file.tell()
 
     def close(self) -> None:
+        """pandas, gzip and text wrappers also close a file when an error has cut it short."""
+        error = sys.exception()
+        if not self.closed and error is not None and error is not self._handling:
+            self.__exit__(type(error), error, error.__traceback__)
+            error.add_note("The shoal:// file that was being written has not been stored.")
+            raise error
         self.__exit__(None, None, None)
 
     def __exit__(self, *outcome: Any) -> None:
