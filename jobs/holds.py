@@ -1,4 +1,4 @@
-"""Let go of what ended jobs held in the block store."""
+"""An ended job loses what it held in the block store, and its rights there."""
 
 from datetime import datetime
 
@@ -7,8 +7,18 @@ from django.db.models import Q
 from cluster.files import holds
 from cluster.models import Hold
 from jobs.models import Job
-from shoal.protocol.files import PAYLOADS, STREAMS
+from shoal.errors import JobError
+from shoal.protocol.files import PAYLOADS, STREAMS, Changing, FileCall
 from shoal.protocol.records import ENDINGS
+
+
+def check_job(job_id: str, call: FileCall) -> None:
+    """A job's token never expires. Replays read with it, for as long as its owner could."""
+    allowed = ~Q(state__in=ENDINGS)
+    if not isinstance(call, Changing):
+        allowed |= Q(owner__is_active=True)
+    if not Job.objects.filter(allowed, pk=job_id).exists():
+        raise JobError(f"job {job_id} has ended, and with it its use of the block store")
 
 
 def sweep(now: datetime) -> None:

@@ -16,6 +16,7 @@ from cluster.files import internal as files_internal  # noqa: E402
 from dashboard import consumers  # noqa: E402
 from jobs import (  # noqa: E402
     coordination_internal,
+    holds,
     streams_internal,
     tables_internal,
 )
@@ -35,7 +36,7 @@ _direct = Starlette(
             "/internal",
             routes=[
                 *cluster_internal.routes,
-                *files_internal.routes,
+                *files_internal.routes(holds.check_job),
                 *jobs_internal.routes,
                 *coordination_internal.routes,
                 *streams_internal.routes,

@@ -26,7 +26,7 @@ def answer(call: FileCall, caller: Caller) -> object:
         case files.Locate():
             return _locate(call, caller)
         case files.FindPayload():
-            return _find_payload(call.digest)
+            return _find_payload(call.digest, caller)
         case files.Survey():
             return health.survey(call)
         case files.FindBlindNodes():
@@ -62,11 +62,12 @@ def _locate(call: files.Locate, caller: Caller) -> Layout:
     return Layout(holders, [nodes.peer(node, "read", call.id) for node in members])
 
 
-def _find_payload(key: str) -> Entry:
-    """By key alone, because a resumed job reads what its predecessors stored."""
+def _find_payload(key: str, caller: Caller) -> Entry:
+    """A resumed job reads what its predecessors stored. Another job's copy may go at any time."""
     holds = Hold.objects.filter(holder=files.PAYLOADS, label=key, file__whole=True)
-    for entry in names.entries(File.objects.filter(pk__in=holds.values("file")[:1])):
-        return entry
+    for some in (holds.filter(job=caller.job), holds):
+        for entry in names.entries(File.objects.filter(pk__in=some.values("file")[:1])):
+            return entry
     raise Http404(f"there is no payload {key}")
 
 

@@ -1,13 +1,15 @@
 """The block store's calls from jobs, commands and nodes; and the relay of blocks for outsiders."""
 
 import hmac
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, Literal
 
 from django.db import connection
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
 
 from accounts.authentication import authorise
 from accounts.models import Role
@@ -22,8 +24,11 @@ from shoal.protocol import files, limits
 from shoal.protocol.blocks import Inventory, Roster
 from shoal.protocol.files import FileCall, file_of
 
+# Refuses a call that this job may no longer make.
+CheckJob = Callable[[str, FileCall], None]
 
-async def answer(request: Request) -> object:
+
+async def answer(check_job: CheckJob, request: Request) -> object:
     try:
         job, user = signed_subject(request, "job"), None
     except RefusalError:
@@ -33,6 +38,9 @@ async def answer(request: Request) -> object:
         await in_database(authorise, request, Role.ADMIN)
     elif user and isinstance(call, files.Changing):
         await in_database(authorise, request, Role.SUBMITTER)
+    elif job and not isinstance(call, files.Locate | files.FindPayload | files.Release):
+        # Those three need an id that the job was given earlier.
+        await in_database(check_job, job, call)
     if not isinstance(call, files.Survey | files.Balance | files.DeleteUnknown):
         return await in_database(catalogue.answer, call, Caller(job))
 
@@ -84,9 +92,10 @@ async def inventory(request: Request) -> list[str]:
     return await in_database(health.take_inventory, request.path_params["store"], found)
 
 
-routes = [
-    route("POST", "/files", answer),
-    *(route(method, "/relay/{node}/{kind}/{block}", relay) for method in ("GET", "PUT", "POST")),
-    route("GET", "/nodes/roster", roster),
-    route("POST", "/nodes/inventory/{store}", inventory),
-]
+def routes(check_job: CheckJob) -> list[Route]:
+    return [
+        route("POST", "/files", partial(answer, check_job)),
+        *(route(verb, "/relay/{node}/{kind}/{block}", relay) for verb in ("GET", "PUT", "POST")),
+        route("GET", "/nodes/roster", roster),
+        route("POST", "/nodes/inventory/{store}", inventory),
+    ]

@@ -80,6 +80,8 @@ class _Replayer:
             order.url, _HERE, scratch, "", scratch, order.replay.briefing, spec.environment
         )
         self.worker = Worker(setup, Path(scratch, "environments"), lambda: sys.orig_argv[1:])
+        # This is no node, and may reach blocks only through web.
+        self.worker.client.blocks.link.here = None
 
     def inputs(self) -> list[tuple[int, int]]:
         """Every earlier task that the attempt depends on, each after its own inputs."""

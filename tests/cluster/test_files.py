@@ -75,6 +75,15 @@ def test_only_blocks_of_files_known_to_be_removed_are_given_up():
     assert set(Block.objects.values_list("file", flat=True)) == {named, uploading}
 
 
+def test_a_job_reads_its_own_copy_of_a_payload():
+    copies = {job: secrets.token_hex(16) for job in ("a", "b")}
+    for job, file in copies.items():
+        catalogue.answer(files.Extend(file, files.PAYLOADS, "key", 1024, 1, [], 0), Caller(job))
+    found = {job: catalogue.answer(files.FindPayload("key"), Caller(job)).id for job in "abc"}
+    assert found.pop("c") in copies.values()
+    assert found == copies
+
+
 @pytest.mark.parametrize(
     ("versions", "reason"),
     [(Versions(python="3.4"), "Python 3.4"), (Versions(protocol=0), "protocol 0")],

@@ -190,6 +190,51 @@ def test_pandas_opens_stored_paths_here_and_in_tasks(sc, cluster, name):
     assert sc.parallelize([f"shoal://{name}/a.csv.gz"]).map(size).collect() == [1001]
 
 
+class Unprintable:
+    def __str__(self):
+        raise ZeroDivisionError
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".csv.gz"])
+def test_a_failed_write_through_wrappers_replaces_nothing(cluster, name, suffix):
+    options = {"server": cluster.url, "token": cluster.token}
+    put(cluster, name + suffix, b"old")
+    frame = pd.DataFrame({"n": [1, 2, Unprintable()]})
+    with pytest.raises(ZeroDivisionError):
+        frame.to_csv(f"shoal://{name}{suffix}", chunksize=1, storage_options=options)
+    assert content(cluster, name + suffix) == b"old"
+    try:
+        raise KeyError
+    except KeyError:
+        frame[:2].to_csv(f"shoal://{name}{suffix}", storage_options=options)
+    assert len(pd.read_csv(f"shoal://{name}{suffix}", storage_options=options)) == 2
+
+
+def test_fsspec_removes_one_file_by_its_exact_name(cluster, name):
+    for file in ("a1", "a[1]"):
+        put(cluster, f"{name}/{file}", b"x")
+    fsspec.filesystem("shoal", server=cluster.url, token=cluster.token).rm_file(f"{name}/a[1]")
+    assert names(cluster, name) == ["a1"]
+
+
+def test_an_ended_jobs_token_changes_no_file(cluster, name):
+    put(cluster, name, b"x")
+    with cluster.connect() as sc:
+        token = sc._session.client.briefing.token
+    system = fsspec.filesystem("shoal", server=cluster.url, token=token)
+    assert system.cat_file(name) == b"x"
+    with pytest.raises(shoal.JobError, match="has ended"):
+        system.rm_file(name)
+
+
+def test_the_schema_describes_uploads(cluster):
+    call = cluster.get("/openapi.json")["paths"]["/api/v1/files/{path}"]["put"]
+    parameters = {parameter["name"] for parameter in call["parameters"]}
+    assert parameters == {"path", "overwrite", "block_size", "replicas"}
+    assert list(call["requestBody"]["content"]) == ["application/octet-stream"]
+    assert list(call["responses"]) == ["201"]
+
+
 def test_a_plain_path_that_the_nodes_do_not_share_is_refused_before_any_work(sc, tmp_path):
     """Each process has a /proc/self of its own, which stands in for another machine's disk."""
     (tmp_path / "in").write_text("x\n")
