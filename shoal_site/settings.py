@@ -22,7 +22,7 @@ SECRET_KEY = env.str("SHOAL_SECRET_KEY", "") or (read_json(_home.path / "secrets
 )
 PUBLIC_URL = env.str("SHOAL_PUBLIC_URL", "http://127.0.0.1:8800").rstrip("/")
 REDIS_URL = env.str("REDIS_URL", "redis://127.0.0.1:6379/0")
-REQUEST_RATE = env.float("SHOAL_REQUEST_RATE", limits.REQUEST_RATE)
+REQUEST_RATE = env.float("SHOAL_REQUEST_RATE", limits.REQUEST_RATE) or float("inf")
 DEMO = env.bool("SHOAL_DEMO", False)
 REPLICAS = env.int("SHOAL_REPLICAS", limits.REPLICAS)
 REPAIR_AFTER = env.float("SHOAL_REPAIR_AFTER", limits.REPAIR_AFTER)
