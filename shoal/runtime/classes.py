@@ -4,12 +4,15 @@ cloudpickle rebuilds such a class at each load. Records cannot afford that for e
 name the class by its id in cloudpickle's own table, and define it only where it is still unknown.
 """
 
+import dis
+import inspect
 import io
 import marshal
 import pickle
 import weakref
 from collections import Counter
-from types import CodeType
+from collections.abc import Iterator
+from types import CodeType, FunctionType
 from typing import Any
 
 import cloudpickle
@@ -34,12 +37,27 @@ _defined: list[type] = []
 
 
 class ByValue(cloudpickle.Pickler):  # type: ignore[misc]
-    """cloudpickle drops the file names of code, which tracebacks need; `marshal` keeps them."""
+    """Adds what cloudpickle drops: code's file names, and globals that only a class body reads."""
 
     def reducer_override(self, obj: Any) -> Any:
         if type(obj) is CodeType:
             return marshal.loads, (marshal.dumps(obj),)
-        return super().reducer_override(obj)
+        reduced = super().reducer_override(obj)
+        if type(obj) is FunctionType and reduced is not NotImplemented:
+            _, slots = reduced[2]
+            names = obj.__globals__.keys() & set(_read_in_class_bodies(obj.__code__))
+            slots["__globals__"] |= {name: obj.__globals__[name] for name in sorted(names)}
+        return reduced
+
+
+def _read_in_class_bodies(code: CodeType) -> Iterator[str]:
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            if not inner.co_flags & inspect.CO_OPTIMIZED:
+                yield from (
+                    i.argval for i in dis.get_instructions(inner) if i.opname == "LOAD_NAME"
+                )
+            yield from _read_in_class_bodies(inner)
 
 
 def is_dynamic(cls: type) -> bool:
