@@ -112,7 +112,7 @@ def end(job_id: str, ending: End) -> None:
 @transaction.atomic
 def remember(job_id: str, memo: calls.Memo) -> None:
     check_driver(job_id, memo.incarnation)
-    Memo.objects.get_or_create(job_id=job_id, key=memo.key, defaults={"value": memo.value})
+    Memo.objects.update_or_create(job_id=job_id, key=memo.key, defaults={"value": memo.value})
 
 
 def store_payload(job_id: str, digest: str, data: bytes) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Container
 from typing import Any
 
 from shoal.dataset.stages import Stage
+from shoal.formats.parts import FileSink
 from shoal.protocol.calls import History, JournalEntry
 from shoal.runtime import pickling
 from shoal.runtime.digest import Digester
@@ -46,17 +47,32 @@ class Journal:
         Otherwise it would take its own output for a changed input, and transform it again.
         """
         memo = self.history.inherited_memos.get(key)
-        listing = pickling.loads(memo) if memo else None
         targets = [entry.writes for entry in self._entries[position:] if entry.writes]
-        for file in listing if isinstance(listing, list) else ():
-            if isinstance(file, InputFile) and any(
-                f"{file.path}/".startswith(f"{target}/") for target in targets
-            ):
-                return memo
-        return None
+        return memo if memo and _lists_files_in(memo, targets) else None
+
+    def forget_listings(self, target: str) -> None:
+        """The output is about to be written again, so its files will have new versions."""
+        memos = self.history.memos
+        for key in [key for key, memo in memos.items() if _lists_files_in(memo, [target])]:
+            del memos[key]
 
     def cut(self, position: int) -> list[JournalEntry]:
         """The program has gone another way: give up the entries from here on."""
         abandoned = self._entries[position:]
         del self._entries[position:]
         return abandoned
+
+
+def _lists_files_in(memo: bytes, targets: list[str]) -> bool:
+    listing = pickling.loads(memo)
+    return isinstance(listing, list) and any(
+        f"{file.path}/".startswith(f"{target}/")
+        for file in listing
+        if isinstance(file, InputFile)
+        for target in targets
+    )
+
+
+def is_gone(writing: Writing) -> bool:
+    """Whether an output that was committed has been removed since, perhaps by the program."""
+    return isinstance(writing.sink, FileSink) and not writing.sink.folder.has_files()

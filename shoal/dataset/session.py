@@ -12,7 +12,7 @@ import msgspec
 
 from shoal.client.job import JobClient
 from shoal.dataset.holdings import Holdings, freeable_keys
-from shoal.dataset.journal import Journal
+from shoal.dataset.journal import Journal, is_gone
 from shoal.dataset.resume_points import Round
 from shoal.dataset.stages import Stage, unsent, user_operators, walk
 from shoal.errors import (
@@ -251,7 +251,7 @@ class Session:
         with self._lock:
             current = self.in_round
             fingerprint = "" if current else self._fingerprint_action(last, partitions)
-            if not current and (entry := self._replay(last, fingerprint)):
+            if not current and (entry := self._replay(last, fingerprint, writing)):
                 job, number = entry.job, entry.number
             else:
                 if self._replayed:
@@ -293,11 +293,16 @@ class Session:
         )
         return self.fingerprint((last[0], partitions, self.client.briefing.seed, beside))
 
-    def _replay(self, last: list[Stage], fingerprint: str) -> JournalEntry | None:
+    def _replay(
+        self, last: list[Stage], fingerprint: str, writing: endings.Writing | None
+    ) -> JournalEntry | None:
         """Take up the action that an earlier driver ran at this point, if it is the same one."""
         if self._journal is None:
             return None
         entry = self._journal.match(self._position, fingerprint)
+        # A program that clears its output's folder first has just deleted what was committed.
+        if entry and writing and not self._wait(entry.job, entry.number).failure:
+            entry = None if is_gone(writing) else entry
         if entry is None:
             self._diverge(self._journal.cut(self._position), self._journal.history.last_stage)
         elif entry.job == self.job:
@@ -334,12 +339,14 @@ class Session:
         if crowded := [stage for stage in fresh if stage.partitions > limits.PARTITIONS]:
             raise UsageError(f"{crowded[0].name} has more than {limits.PARTITIONS:,} partitions")
         if writing:
-            if writing.sink.target in self._written_before:
+            if writing.sink.target in self._written_before and not is_gone(writing):
                 raise JobError(
                     f"the driver was restarted and would write {writing.sink.target} again, "
                     "because the program did not repeat its earlier steps exactly. For times and "
                     "random numbers, use sc.started_at and the `random` module"
                 )
+            if self._journal is not None:
+                self._journal.forget_listings(writing.sink.target)
             # If this driver dies before it submits, its successor takes over the same id.
             writing.commit_id = f"{self.job}-{plan.number}"
             writing.sink.prepare(writing.commit_id)

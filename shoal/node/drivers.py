@@ -61,7 +61,10 @@ class Drivers:
             del self._stopping[job, incarnation]
 
     def _run(self, job: str, incarnation: int, stopping: threading.Event) -> End:
-        runner = self._runners.take(job, None)
+        try:
+            runner = self._runners.take(job, None)
+        except (OSError, EOFError) as error:
+            return End(incarnation, "crashed", f"its process could not be started: {error}")
         try:
             answer = runner.call(
                 RunDriver(incarnation),

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from msgspec import msgpack
@@ -157,7 +158,9 @@ class Slots:
         except (Error, OSError, EOFError) as error:
             log.exception("cannot start a runner")
             failure = Failure("crash", f"{self._config.name} could not start a runner: {error}")
-        output_files.path_of(self._config.scratch, assignment.attempt).unlink(missing_ok=True)
+        # On a broken disk this fails too, and the slot must outlive that.
+        with suppress(OSError):
+            output_files.path_of(self._config.scratch, assignment.attempt).unlink()
         return Outcome(assignment.attempt, failure, seconds=time.monotonic() - started)
 
     def _watch(self, work: _Work, runner: Runner, started: float, memory: int) -> Failure | None:

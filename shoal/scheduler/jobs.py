@@ -5,7 +5,7 @@ from shoal.protocol.messages import Failure, Release, StartDriver, StopDriver
 from shoal.protocol.records import Ending, JobRecord
 from shoal.protocol.requests import DriverEnded, SubmitJob
 from shoal.scheduler import actions, stages
-from shoal.scheduler.sizing import slots_needed
+from shoal.scheduler.sizing import fits
 from shoal.scheduler.state import Job, Node, State
 
 
@@ -27,7 +27,7 @@ def on_submit(state: State, request: SubmitJob) -> None:
     if request.client_patience is not None:
         _begin(state, job)
     known = [node for node in state.nodes.values() if node.record.mode != "retired"]
-    if known and all(slots_needed(node, request.options) > node.record.slots for node in known):
+    if known and not any(fits(node, request.options) for node in known):
         slots = max(node.record.slots for node in known)
         memory = max(node.record.memory for node in known) // limits.MB
         text = (
@@ -128,10 +128,12 @@ def check_deadlines(state: State, job: Job) -> None:
     if record.client_patience and state.listened - job.heard > record.client_patience:
         text = f"the client that ran this job was silent for {record.client_patience:g} s"
         close(state, job, "cancelled", text)
-    if state.usable or not (job.actions or job.id in state.driverless):
+    has_node = any(fits(node, record.options) for node in state.usable.values())
+    if has_node or not (job.actions or job.id in state.driverless):
         job.served = state.listened
     elif state.listened - job.served > limits.NO_NODE_PATIENCE:
-        text = f"no node could take work for {limits.NO_NODE_PATIENCE:g} s; see `shoal nodes`"
+        which = "no node that is large enough" if state.usable else "no node"
+        text = f"{which} could take work for {limits.NO_NODE_PATIENCE:g} s; see `shoal nodes`"
         close(state, job, "failed", text)
         for action in list(job.actions.values()):
             action.record.failure = action.record.failure or Failure("error", text)

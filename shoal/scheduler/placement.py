@@ -7,7 +7,7 @@ from shoal.protocol.messages import attempt_id
 from shoal.protocol.records import AttemptRecord, Cause
 from shoal.scheduler import attempts, demand, shares, verification
 from shoal.scheduler.locality import hint_for, locality_on
-from shoal.scheduler.sizing import slots_for, slots_needed, weight_of
+from shoal.scheduler.sizing import fits, slots_for, weight_of
 from shoal.scheduler.state import SLOT, Job, Node, Stage, State, Task
 
 # How many retries of one stage are looked at for each free slot.
@@ -32,7 +32,7 @@ def place(state: State) -> None:
 
 
 def _fits(job: Job, node: Node) -> bool:
-    return slots_needed(node, job.record.options) <= node.record.slots
+    return fits(node, job.record.options)
 
 
 def _start_one(state: State, job: Job, node: Node, may_move_data: bool) -> bool:

@@ -2,7 +2,7 @@
 
 from shoal.protocol.records import JobRecord, StageRecord
 from shoal.scheduler import shares
-from shoal.scheduler.sizing import slots_needed
+from shoal.scheduler.sizing import fits
 from shoal.scheduler.state import Job, Stage, State
 
 _NO_NODE = "no node is up"
@@ -37,7 +37,7 @@ def _why_not_placed(state: State, stage: Stage) -> str:
         pool = shares.pool_of(state, job)
         return f"pool {pool.name} is at its limit of {pool.limit} slots"
     options = job.record.options
-    if all(slots_needed(node, options) > node.record.slots for node in state.usable.values()):
+    if not any(fits(node, options) for node in state.usable.values()):
         return "no node that is up is large enough for its tasks"
     if not state.free:
         return "every slot is busy"

@@ -2,7 +2,7 @@
 
 from shoal.protocol.records import AttemptRecord, Rows
 from shoal.scheduler import actions, attempts, jobs, outputs, stages
-from shoal.scheduler.sizing import slot_memory
+from shoal.scheduler.sizing import memory_after_shortage
 from shoal.scheduler.state import Node, State
 
 
@@ -42,7 +42,7 @@ def _replay(state: State, attempt: AttemptRecord) -> None:
     elif attempt.state == "failed":
         task.failures += 1
         if kind == "memory":
-            task.memory = 2 * attempt.slots * slot_memory(state.nodes[attempt.node])
+            task.memory = memory_after_shortage(state.nodes[attempt.node], stage, attempt)
     elif attempt.state == "lost":
         task.voided = True
         task.losses += kind == "crash"

@@ -6,7 +6,7 @@ from shoal.protocol import limits
 from shoal.protocol.messages import Failure
 from shoal.protocol.records import AttemptRecord
 from shoal.scheduler import actions, attempts, demand, outputs
-from shoal.scheduler.sizing import slot_memory
+from shoal.scheduler.sizing import memory_after_shortage
 from shoal.scheduler.state import Job, Stage, State
 
 _STRIKES = 2
@@ -32,7 +32,7 @@ def on_failure(state: State, attempt: AttemptRecord, failure: Failure) -> None:
     stage.record.failed += 1
     task.failures += 1
     if failure.kind == "memory":
-        task.memory = 2 * attempt.slots * slot_memory(node)
+        task.memory = memory_after_shortage(node, stage, attempt)
     else:
         task.failed_on[node.name] = node.successes
     retries = stage.job.record.options.retries

@@ -13,11 +13,12 @@ def at_limit(state: State, job: Job) -> bool:
     pool = pool_of(state, job)
     if pool.limit is None:
         return False
+    # A job that is ending must still commit or remove its staged output.
+    if pool.limit == 0 and not job.record.ending:
+        return True
     # A task wider than the whole limit may still run, alone.
     load = state.pool_load[pool.name]
-    return pool.limit == 0 or (
-        load > 0 and load + job.record.options.cpus * SLOT > pool.limit * SLOT
-    )
+    return load > 0 and load + job.record.options.cpus * SLOT > pool.limit * SLOT
 
 
 def in_turn(state: State, jobs: list[Job]) -> list[Job]:

@@ -4,6 +4,7 @@ import math
 
 from shoal.protocol import limits
 from shoal.protocol.options import Options
+from shoal.protocol.records import AttemptRecord
 from shoal.scheduler.state import SLOT, Node, Stage
 
 
@@ -14,6 +15,16 @@ def slot_memory(node: Node) -> int:
 def slots_needed(node: Node, options: Options) -> int:
     """Each slot brings an equal share of the node's memory, so memory is asked for in slots."""
     return max(options.cpus, math.ceil((options.memory or 0) / slot_memory(node)))
+
+
+def fits(node: Node, options: Options) -> bool:
+    return slots_needed(node, options) <= node.record.slots
+
+
+def memory_after_shortage(node: Node, stage: Stage, attempt: AttemptRecord) -> int:
+    """Twice as much; and for the task's last try, the whole node."""
+    last = stage.tasks[attempt.partition].failures >= stage.job.record.options.retries
+    return 2 * (node.record.slots if last else attempt.slots) * slot_memory(node)
 
 
 def slots_for(node: Node, stage: Stage, partition: int) -> int:

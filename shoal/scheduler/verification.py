@@ -4,7 +4,7 @@ from shoal.protocol import limits
 from shoal.protocol.messages import Failure
 from shoal.protocol.records import AttemptRecord
 from shoal.scheduler import actions, demand, health
-from shoal.scheduler.sizing import slots_needed
+from shoal.scheduler.sizing import fits
 from shoal.scheduler.state import Stage, State
 
 _VOTERS = 3
@@ -56,7 +56,7 @@ def check_voters(state: State, stage: Stage) -> None:
         if not any(
             node.record.mode == "up"
             and node.name not in voters
-            and slots_needed(node, options) <= node.record.slots
+            and fits(node, options)
             and (node.alive or state.listened - node.heard < limits.NO_NODE_PATIENCE)
             for node in state.nodes.values()
         ):

@@ -29,6 +29,9 @@ class LocalFolder:
     target: str
     mode: Mode
 
+    def has_files(self) -> bool:
+        return os.path.isdir(self.target) and bool(os.listdir(self.target))
+
     def check(self) -> None:
         if os.path.lexists(self.target) and self.mode == "create":
             raise modes.taken(self.target)

@@ -45,6 +45,10 @@ class ObjectFolder:
         with explained(OutputError, "write", self.url):
             yield filesystem(self.url)
 
+    def has_files(self) -> bool:
+        with self._store() as (system, root):
+            return bool(files_under(system, root))
+
     def check(self) -> None:
         with self._store() as (system, root):
             self._existing(system, root)

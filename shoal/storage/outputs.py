@@ -19,6 +19,8 @@ class Folder(Protocol):
     @property
     def target(self) -> str: ...
 
+    def has_files(self) -> bool: ...
+
     def check(self) -> None:
         """Refuse a target that is taken."""
 

@@ -58,6 +58,9 @@ class StoredFolder:
     mode: Mode
     store: BlockStore
 
+    def has_files(self) -> bool:
+        return bool(self.store.stat(stored_path(self.target)))
+
     def check(self) -> None:
         path = stored_path(self.target)
         if not path:

@@ -99,6 +99,28 @@ def test_a_restart_that_would_repeat_a_committed_write_fails(cluster, tmp_path):
     assert runs(tmp_path) == {"written": 1}
 
 
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_restarted_driver_that_clears_its_output_writes_it_again(cluster, tmp_path, stored):
+    source = program("""
+        import shutil
+
+        def main(sc, folder: str, out: str):
+            if out.startswith("shoal://"):
+                from shoal.protocol.files import Remove
+                if sc._session.client.blocks.stat(out.removeprefix("shoal://")):
+                    sc._session.client.blocks.link.call(Remove(out, True))
+            shutil.rmtree(out, ignore_errors=True)
+            sc.range(3).write_text(out)
+            written = sc.read_text(out)
+            count = written.count()
+            die_once(folder)
+            return count, written.collect(), sc.read_text(out).collect()
+    """)
+    out = "shoal://cleared-by-its-driver" if stored else tmp_path / "out"
+    job = cluster.run(source, folder=tmp_path, out=out)
+    assert job["result"] == [3, ["0", "1", "2"], ["0", "1", "2"]], job["error"]
+
+
 def test_a_driver_that_goes_another_way_can_be_restarted_again(cluster, tmp_path):
     source = program("""
         def main(sc, folder: str):

@@ -4,7 +4,7 @@ from shoal.protocol import limits
 from shoal.protocol.messages import Launch, Pull
 from shoal.protocol.options import Options
 from shoal.protocol.plans import Hint
-from shoal.protocol.requests import SetPool, SubmitJob
+from shoal.protocol.requests import CancelJob, SetPool, SubmitJob
 from tests.scheduler.story import GB, Story, stage
 
 
@@ -72,6 +72,34 @@ def test_a_task_past_its_memory_is_retried_with_more_until_it_is_alone():
     while running := story.running():
         story.fail(running[0], "memory")
     assert [attempt.slots for attempt in story.attempts()] == [1, 2, 4, 4]
+
+
+def test_the_last_try_after_running_out_of_memory_has_the_whole_node():
+    story = Story(nodes=1, slots=64)
+    big(story, "job", tasks=1)
+    while running := story.running():
+        story.fail(running[0], "memory")
+    assert [attempt.slots for attempt in story.attempts()] == [1, 2, 4, 64]
+
+
+def test_a_job_fails_in_the_end_when_only_a_lost_node_was_large_enough():
+    story = Story(nodes=1)
+    story.join("large", slots=4)
+    story.kill("large")
+    big(story, "job", cpus=4)
+    story.wait(limits.NO_NODE_PATIENCE + 1)
+    assert story.saved.jobs["job"].state == "failed"
+    assert "large enough" in story.saved.jobs["job"].error
+
+
+def test_a_write_in_a_pool_with_no_slots_can_be_cancelled():
+    story = Story()
+    story.tell(SetPool("default", limit=0))
+    story.act(stage(1, 2, durable=True), writes="out")
+    assert not story.running()
+    story.tell(CancelJob("job"))
+    story.finish_all()
+    assert story.saved.jobs["job"].state == "cancelled"
 
 
 def test_jobs_queue_when_every_node_has_its_fill_of_drivers():
