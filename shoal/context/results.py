@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import ItemsView, KeysView, Mapping, Sequence, Set, ValuesView
 from pathlib import PurePath
 from typing import Any
 
@@ -67,6 +67,9 @@ def _plain(value: Any, room: _Room) -> Any:
             field.name: _plain(getattr(value, field.name), room)
             for field in dataclasses.fields(value)
         }
+    # Two of these are sets too, but have an order to keep.
+    if isinstance(value, ItemsView | KeysView | ValuesView):
+        return _plain(list(value), room)
     if isinstance(value, Set):
         return sorted(
             _plain(list(value), room), key=lambda item: (type(item).__name__, _sortable(item))

@@ -55,10 +55,12 @@ def start_drivers(state: State) -> None:
         return job.record.state == "queued", -job.record.options.priority, job.order
 
     while state.driverless:
-        node = min(state.usable.values(), key=crowding, default=None)
-        if node is None or crowding(node) >= 1:
+        roomy = sorted((node for node in state.usable.values() if crowding(node) < 1), key=crowding)
+        if not roomy:
             return
         job = state.driverless.pop(min(state.driverless.values(), key=rank).id)
+        # A node that kills drivers is also the emptiest, and would get all their restarts.
+        node = next((node for node in roomy if node.name not in job.lost_drivers_on), roomy[0])
         _begin(state, job)
         job.record.driver_node = node.name
         node.drivers[job.id] = job
@@ -79,6 +81,7 @@ def lose_driver(state: State, job: Job, reason: str) -> None:
     if not job.record.driver_node:
         return
     state.note("driver_lost", f"the driver was lost: {reason}", job, job.record.driver_node)
+    job.lost_drivers_on.add(job.record.driver_node)
     _stop_driver(state, job)
     if job.record.driver_incarnation - job.record.starts_forgiven >= limits.DRIVER_STARTS:
         text = f"the driver died {limits.DRIVER_STARTS} times; the last time, {reason}"

@@ -21,6 +21,8 @@ class Reading:
     [
         ([np.int64(3), np.float32(0.5), np.bool_(True)], [3, 0.5, True]),
         (np.array([[1.0, np.inf]]), [[1.0, "Infinity"]]),
+        ({"b": 2, "a": 1}.items(), [["b", 2], ["a", 1]]),
+        (({"b": 2, "a": 1}.keys(), {"b": 2, "a": 1}.values()), [["b", "a"], [2, 1]]),
         (np.datetime64("2030-01-31"), "2030-01-31"),
         ({datetime.date(2030, 1, 31): decimal.Decimal("1.10")}, {"2030-01-31": "1.10"}),
         ((Reading(-math.inf), math.nan), [{"value": "-Infinity"}, "NaN"]),

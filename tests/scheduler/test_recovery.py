@@ -106,6 +106,14 @@ def test_a_driver_that_keeps_dying_fails_its_job():
     assert story.saved.jobs["job"].error == "the driver died 5 times; the last time, it was killed"
 
 
+def test_a_driver_starts_again_on_another_node():
+    story = Story()
+    story.tell(SubmitJob("job", Options()))
+    first = story.saved.jobs["job"].driver_node
+    story.tell(DriverEnded("job", 1, "crashed", "it could not be started"))
+    assert {first, story.saved.jobs["job"].driver_node} == {"node-1", "node-2"}
+
+
 def test_a_replaced_driver_can_do_nothing():
     story = Story()
     story.tell(SubmitJob("job", Options()))
