@@ -18,6 +18,7 @@ from shoal.runtime.key_sample import KeySample
 from shoal.runtime.memory import Memory
 from shoal.runtime.origins import Origin
 from shoal.runtime.scope import Scopes
+from shoal.runtime.spilled import assemble
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Attempt:
     broadcasts: dict[str, Any] = field(default_factory=dict)
 
     def read(self, sources: list[Location], segment: int) -> Iterator[Batch]:
-        return self.counting(self.fetcher.read(sources, segment, self.metrics))
+        return self.counting(assemble(self, self.fetcher.read(sources, segment, self.metrics)))
 
     def temporary_file(self) -> IO[bytes]:
         """A nameless file on the node's disk, which goes when it is closed or the runner dies."""

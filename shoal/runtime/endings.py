@@ -56,7 +56,8 @@ class WriteShuffle:
         with attempt.output.open("wb") as file:
             writer = OutputWriter(file, self.partitioner.partitions)
             for segment, batch in self.partitioner.split(attempt, batches):
-                writer.add(segment, frames.encode(batch))
+                for frame in frames.stream(batch):
+                    writer.add(segment, frame)
             attempt.metrics.bytes_out = writer.size
             largest = writer.largest(_SIZES_REPORTED) if self.reports_sizes else None
             return Ended(writer.finish(), largest)
@@ -89,16 +90,20 @@ class CollectUpTo:
     def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
         size = 0
 
-        def within_share() -> Iterator[Batch]:
+        def within_share() -> Iterator[bytes]:
             nonlocal size
             for batch in batches:
+                groups: list[pickling.Apart] = []
+                frame = frames.encode(batch, apart=groups)
+                size += sum(group.loaded_size for group in groups)
                 size += size_of(batch) + (_TUPLE * len(batch) if isinstance(batch, Pairs) else 0)
                 if size > self.limit:
                     return
                 if size <= self.share:
-                    yield batch
+                    yield frames.encode(batch) if groups else frame
 
-        payloads = Collect().run(attempt, within_share()).value
+        payloads = store_frames(attempt.client, within_share())
+        attempt.metrics.bytes_out = sum(payload.size for payload in payloads)
         return Ended(value=(size, payloads if size <= self.share else None))
 
 

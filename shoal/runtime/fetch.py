@@ -22,8 +22,8 @@ from shoal.client import peers
 from shoal.protocol.limits import MB
 from shoal.protocol.messages import Location, Metrics
 from shoal.runtime import frames, output_files
-from shoal.runtime.batches import Batch
 from shoal.runtime.failures import FetchError
+from shoal.runtime.frames import Frame
 
 LENGTH = struct.Struct("<q")
 
@@ -39,7 +39,7 @@ class Fetcher:
     scratch: Path
     peer_token: str
 
-    def read(self, sources: list[Location], segment: int, metrics: Metrics) -> Iterator[Batch]:
+    def read(self, sources: list[Location], segment: int, metrics: Metrics) -> Iterator[Frame]:
         wanted: dict[str, list[str]] = {}
         pulled = self._pulled_among(sources, segment)
         for source in sources:
@@ -90,7 +90,7 @@ class Fetcher:
         copies = {source.attempt: self._copy_of(source, segment) for source in sources}
         return {attempt: copy for attempt, copy in copies.items() if copy.exists()}
 
-    def _from_disk(self, source: Location, segment: int, metrics: Metrics) -> Iterator[Batch]:
+    def _from_disk(self, source: Location, segment: int, metrics: Metrics) -> Iterator[Frame]:
         with output_files.path_of(self.scratch, source.attempt).open("rb") as file:
             for offset, length in output_files.extents_of(file.fileno(), segment):
                 file.seek(offset)
@@ -105,12 +105,12 @@ class Fetcher:
         return connections.enter_context(asking)
 
 
-def _from_copy(copy: Path, source: Location, metrics: Metrics) -> Iterator[Batch]:
+def _from_copy(copy: Path, source: Location, metrics: Metrics) -> Iterator[Frame]:
     with copy.open("rb") as file:
         yield from _from_answer(file, source, metrics)
 
 
-def _from_answer(answer: io.BufferedIOBase, source: Location, metrics: Metrics) -> Iterator[Batch]:
+def _from_answer(answer: io.BufferedIOBase, source: Location, metrics: Metrics) -> Iterator[Frame]:
     size = _length(answer, source)
     metrics.bytes_remote += size
     yield from frames.read(partial(_exactly, answer), size)

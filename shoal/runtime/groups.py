@@ -6,7 +6,6 @@ to disk. If that frees too little, everything is divided into buckets, which are
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, repeat
@@ -14,60 +13,15 @@ from typing import Any
 
 from shoal.runtime import spill
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import Batch, Pairs, batched, in_batches, pairs, records
+from shoal.runtime.batches import Batch, Pairs, batched, in_batches, pairs
 from shoal.runtime.keys import partitions_of, with_one_nan
 from shoal.runtime.operator import Operator
 from shoal.runtime.sizes import DICT_ENTRY, size_of_list
-from shoal.runtime.spill import Extent, Spill
+from shoal.runtime.spilled import Spill, SpilledGroup
 
 Groups = dict[Any, Any]
 
 _LIST = 88
-
-
-class SpilledGroup(Sequence[Any]):
-    """A key's values on disk. It reads as a list does, and is one once it is pickled."""
-
-    def __init__(self, file: Spill) -> None:
-        self._file = file
-        self._extents: list[Extent] = []
-        self._starts = [0]
-
-    def _extend(self, values: list[Any]) -> None:
-        for batch in batched(values):
-            self._extents.append(self._file.write(batch))
-            self._starts.append(len(self) + len(batch))
-
-    def __len__(self) -> int:
-        return self._starts[-1]
-
-    def __iter__(self) -> Iterator[Any]:
-        return records(self._file.read(self._extents))
-
-    def __reversed__(self) -> Iterator[Any]:
-        for extent in reversed(self._extents):
-            yield from reversed(list(records(self._file.read([extent]))))
-
-    def __getitem__(self, index: Any) -> Any:
-        places = range(len(self))[index]
-        if isinstance(places, int):
-            return self[places : places + 1][0]
-        if not places:
-            return []
-        low, high = sorted((places[0], places[-1]))
-        frame = bisect_right(self._starts, low) - 1
-        each, skipped = records(self._file.read(self._extents[frame:])), self._starts[frame]
-        found = list(islice(each, low - skipped, high - skipped + 1, abs(places.step)))
-        return found if places.step > 0 else found[::-1]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (), None, iter(self)
-
-    def __sizeof__(self) -> int:
-        return 128 * len(self._extents)
-
-    def __repr__(self) -> str:
-        return f"<a group of {len(self):,} values>"
 
 
 def keyed(batches: Iterator[Batch]) -> Iterator[Pairs]:
@@ -109,14 +63,14 @@ class Table:
         for key, values in self.groups.items():
             if len(values) * each > least:
                 self._file = self._file or Spill(attempt)
-                self.large.setdefault(key, SpilledGroup(self._file))._extend(values)
+                self.large.setdefault(key, SpilledGroup(self._file))._store(batched(values))
                 self._values -= len(values)
                 self._values_size -= len(values) * each
                 values.clear()
 
     def whole(self) -> Groups:
         for key, group in self.large.items():
-            group._extend(self.groups[key])
+            group._store(batched(self.groups[key]))
             self.groups[key] = group
         return self.groups
 

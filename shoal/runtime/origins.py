@@ -12,7 +12,13 @@ from typing import Any, TypeVar
 Origin = Callable[[int], str]
 B = TypeVar("B")
 
-_brief = reprlib.Repr()
+
+class _Brief(reprlib.Repr):
+    def repr_SpilledGroup(self, group: Any, level: int) -> str:  # noqa: N802
+        return self.repr_list(group[: self.maxlist + 1], level)
+
+
+_brief = _Brief()
 _brief.maxstring = _brief.maxother = 300
 _brief.maxlist = _brief.maxtuple = _brief.maxdict = 20
 brief = _brief.repr

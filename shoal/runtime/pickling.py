@@ -3,6 +3,8 @@
 import io
 import pickle
 import struct
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from types import FunctionType
 from typing import Any
 
@@ -16,10 +18,27 @@ _LENGTH = struct.Struct("<I")
 _NO_CLASSES = _LENGTH.pack(0)
 
 
+class Apart:
+    """A list of values on disk, which may be written apart from the records that hold it."""
+
+    # Roughly what it would take in memory.
+    loaded_size: int
+
+    def batches(self) -> Iterator[Any]:
+        raise NotImplementedError
+
+
+_apart: ContextVar[Sequence[Any]] = ContextVar("apart")
+
+
+def _held_apart(index: int) -> Any:
+    return _apart.get()[index]
+
+
 class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, in_driver: bool) -> None:
+    def __init__(self, file: io.BytesIO, in_driver: bool, apart: list[Apart] | None) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self.in_driver = in_driver
+        self.in_driver, self.apart = in_driver, apart
         self.definitions: dict[str, bytes] = {}
 
     def reducer_override(self, obj: Any) -> Any:
@@ -30,19 +49,29 @@ class _Pickler(pickle.Pickler):
             return classes.lookup, (class_id,)
         if type(obj) is FunctionType and obj.__module__ in classes.MAIN_MODULES:
             return pickle.loads, (cloudpickle.dumps(obj),)
+        if isinstance(obj, Apart) and self.apart is not None:
+            self.apart.append(obj)
+            return _held_apart, (len(self.apart) - 1,)
         return NotImplemented
 
 
-def dumps(value: Any, *, flat: bool = False, in_driver: bool = False) -> bytes:
-    """`flat` promises lists of scalars alone, which are twice as quick without pickle's memo."""
+def dumps(
+    value: Any, *, flat: bool = False, in_driver: bool = False, apart: list[Apart] | None = None
+) -> bytes:
+    """`flat` promises lists of scalars alone, which are twice as quick without pickle's memo.
+
+    Given `apart`, lists on disk are added to it and left out, and `loads` needs them again.
+    """
     file = io.BytesIO()
     file.write(_NO_CLASSES)
-    pickler = _Pickler(file, in_driver)
+    pickler = _Pickler(file, in_driver, apart)
     pickler.fast = flat
     try:
         pickler.dump(value)
     except (pickle.PicklingError, AttributeError, TypeError):
         # Lambdas, dictionary views and the like: rare in records, and slower.
+        if apart:
+            apart.clear()
         return _NO_CLASSES + bytes(cloudpickle.dumps(value))
     if not pickler.definitions:
         return file.getvalue()
@@ -55,7 +84,11 @@ def contents(data: bytes | memoryview) -> memoryview:
     return memoryview(data)[_LENGTH.size + _LENGTH.unpack_from(data)[0] :]
 
 
-def loads(data: bytes | memoryview) -> Any:
+def loads(data: bytes | memoryview, apart: Sequence[Any] = ()) -> Any:
     if length := _LENGTH.unpack_from(data)[0]:
         classes.define(pickle.loads(data[_LENGTH.size : _LENGTH.size + length]))
-    return pickle.loads(contents(data))
+    token = _apart.set(apart)
+    try:
+        return pickle.loads(contents(data))
+    finally:
+        _apart.reset(token)

@@ -10,7 +10,7 @@ from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, batch_length, pairs
 from shoal.runtime.memory import size_of
 from shoal.runtime.operator import Operator
-from shoal.runtime.spill import Extent, Spill
+from shoal.runtime.spilled import Extent, Spill
 
 _RUNS_AT_ONCE = 128
 # So that a frame or two of every run being merged takes no more than one run did.

@@ -93,7 +93,8 @@ def test_a_key_with_no_stable_hash_is_named(cramped, make, name):
 def test_a_group_reads_as_a_list_does(either):
     def read(group):
         picks = group[0], group[-1], group[300:20:-7], group[5:9], group[9:5], 7 in group
-        return len(group), list(group), list(group), list(reversed(group)), picks
+        as_list = str((0, group)), group == list(range(500)), group + group, list("a") + group
+        return len(group), list(group), list(group), list(reversed(group)), picks, as_list
 
     data = either.range(500, partitions=3).key_by(lambda _: "all").group_by_key()
     assert data.map_values(read).collect() == [("all", read(list(range(500))))]

@@ -7,6 +7,8 @@ from operator import add
 
 import pytest
 
+import shoal
+
 MB = 1 << 20
 COUNT = 24_000
 
@@ -64,6 +66,45 @@ def test_past_the_budget(cluster, name):
         assert result == expected
         assert peak < 10 * MB
         assert cluster.get(f"/jobs/{sc.job_id}")["stages"][-1]["bytes_spilled"] > 10 * MB
+
+
+MOVES = {
+    "cache": lambda groups: groups.cache(),
+    "repartition": lambda groups: groups.repartition(1),
+    "sort": lambda groups: groups.sort_by_key(True, 2).coalesce(1),
+    "join": lambda groups: groups.join(groups, 2).map_values(lambda two: two[1]).coalesce(1),
+}
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_a_group_past_the_budget_is_stored_and_read_without_being_loaded(cluster, move):
+    def traced(groups):
+        tracemalloc.start()
+        yield from groups
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 10 * MB
+
+    with cluster.connect(memory="8MB", retries=0) as sc:
+        groups = sc.range(COUNT, partitions=3).map(record).values().group_by(len, 1)
+        moved = MOVES[move](groups.map_partitions(traced))
+        result, peak = checked(moved, lambda pairs: [list(map(int, g)) for _, g in pairs])
+        assert result == [list(range(COUNT))]
+        assert peak < 10 * MB
+
+
+def test_groups_of_groups_on_disk_cross_shuffles(cramped):
+    inner = cramped.range(600, partitions=3).group_by(lambda n: n % 6, 2).sort_by_key(True, 2)
+    outer = inner.group_by(lambda pair: pair[0] % 2, 2).cache().sort_by_key(True, 2)
+    expected = [(o, [(i, list(range(i, 600, 6))) for i in range(o, 6, 2)]) for o in range(2)]
+    assert outer.collect() == expected
+
+
+def test_a_group_on_disk_counts_towards_max_collect(cluster):
+    with cluster.connect(memory="1MB", max_collect="1MB") as sc:
+        groups = sc.range(6000, partitions=2).map(record).values().group_by(len, 1)
+        with pytest.raises(shoal.Error, match="max_collect"):
+            groups.collect()
 
 
 @pytest.mark.parametrize("ascending", [True, False])
