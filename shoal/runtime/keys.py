@@ -13,7 +13,6 @@ import math
 import numbers
 import uuid
 from collections.abc import Sequence
-from inspect import ismethod
 from itertools import chain
 from operator import attrgetter, eq, is_
 from pathlib import PurePath
@@ -46,8 +45,11 @@ def are_plain(keys: Sequence[Any]) -> bool:
 
 
 def _has_generated_hash(key: Any, columns: list[list[Any]]) -> bool:
-    generated = key.__hash__.__code__.co_filename == "<string>" if ismethod(key.__hash__) else False
-    return generated and hash(key) == hash(tuple(column[0] for column in columns))
+    return _is_generated(key.__hash__) and hash(key) == hash(tuple(each[0] for each in columns))
+
+
+def _is_generated(method: Any) -> bool:
+    return hasattr(method, "__code__") and method.__code__.co_filename == "<string>"
 
 
 def _stable(key: Any) -> Any:
@@ -66,7 +68,8 @@ def _stable(key: Any) -> Any:
         return key if key == key else _NAN
     raise TypeError(
         f"a key of type {type(key).__name__} has no hash that is the same on every node; "
-        "use text, numbers, dates, enums, or tuples and frozen dataclasses of those"
+        "use text, numbers, dates, enums, or tuples and frozen dataclasses of those, "
+        "with no __eq__ of their own"
     )
 
 
@@ -106,7 +109,9 @@ def _one_nan(key: Any) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _hashed_fields(kind: Any) -> tuple[str, ...] | None:
-    """For a dataclass that hashes by value."""
+    """For a dataclass that hashes by value. With its own `__eq__`, equal keys' fields may differ."""
     if not dataclasses.is_dataclass(kind) or kind.__hash__ in (None, object.__hash__):
+        return None
+    if not _is_generated(kind.__eq__):
         return None
     return tuple(f.name for f in dataclasses.fields(kind) if f.compare and f.hash is not False)

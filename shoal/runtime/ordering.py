@@ -1,10 +1,12 @@
 """The order of sort keys: their own, with NaN and None last."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cmp_to_key
+from heapq import nlargest, nsmallest
 from itertools import repeat
+from operator import eq
 from types import NoneType
 from typing import Any
 
@@ -36,15 +38,33 @@ def split_and_sort(keys: list[Any], ascending: bool) -> tuple[list[int], list[in
         order = np.argsort(flipped, stable=True)
         count = int(np.count_nonzero(numbers == numbers))
         return order[:count].tolist(), order[count:].tolist()
-    present: Sequence[int] = range(len(keys))
-    missing: list[int] = []
-    if _may_be_missing(kinds):
-        missing = [index for index in present if is_missing(keys[index])]
-        present = [index for index in present if not is_missing(keys[index])]
-    try:
+    present, missing = _split(keys, kinds)
+    with _explaining(keys, present):
         return sorted(present, key=keys.__getitem__, reverse=not ascending), missing
+
+
+def first_places(n: int, keys: list[Any], ascending: bool) -> list[int]:
+    """The start of `argsort`, without sorting the rest."""
+    present, missing = _split(keys, set(map(type, keys)))
+    with _explaining(keys, present):
+        places = (nsmallest if ascending else nlargest)(n, present, keys.__getitem__)
+    return (places + missing)[: max(0, n)]
+
+
+def _split(keys: list[Any], kinds: set[type]) -> tuple[Sequence[int], list[int]]:
+    places = range(len(keys))
+    if not _may_be_missing(kinds) or (kinds <= {int, float} and all(map(eq, keys, keys))):
+        return places, []
+    missing = [index for index in places if is_missing(keys[index])]
+    return [index for index in places if not is_missing(keys[index])], missing
+
+
+@contextmanager
+def _explaining(keys: list[Any], places: Sequence[int]) -> Iterator[None]:
+    try:
+        yield
     except TypeError:
-        sorted((keys[index] for index in present), key=_naming_both)
+        sorted((keys[index] for index in places), key=_naming_both)
         raise
 
 

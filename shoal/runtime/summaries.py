@@ -1,10 +1,10 @@
 """What actions compute in each partition. Each function gives a list of partial results."""
 
-import heapq
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import Any
 
+from shoal.runtime import ordering
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, records, rows
 from shoal.runtime.failures import Culprit
@@ -35,18 +35,17 @@ def take(n: int, batches: Iterator[Batch]) -> list[Any]:
 
 
 def best(n: int, key: Function | None, largest: bool, batches: Iterator[Batch]) -> list[Any]:
-    """The `n` largest or smallest records, in order; of equal ones, the earliest."""
-    choose = heapq.nlargest if largest else heapq.nsmallest
+    """The first `n` records of a stable sort, which puts NaN and None last in either direction."""
     kept: list[Any] = []
-    for batch in batches:
-        if n > len(batch):
-            kept += rows(batch)
-            if len(kept) > 4 * n:
-                kept = choose(n, kept, key)
-        else:
-            with Culprit(rows(batch), _name(key) if key else "comparing") as each:
-                kept = choose(n, chain(kept, each), key)
-    return choose(n, kept, key)
+    keys: list[Any] = []
+    for batch in map(rows, batches):
+        kept += batch
+        with Culprit(batch, _name(key) if key else "comparing") as each:
+            keys += [key(record) for record in each] if key else batch
+        if len(kept) > 4 * n:
+            places = ordering.first_places(n, keys, not largest)
+            kept, keys = [kept[place] for place in places], [keys[place] for place in places]
+    return [kept[place] for place in ordering.first_places(n, keys, not largest)]
 
 
 def total(batches: Iterator[Batch]) -> list[Any]:

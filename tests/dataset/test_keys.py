@@ -90,6 +90,30 @@ def test_a_key_with_no_stable_hash_is_named(cramped, make, name):
             keyed.count()
 
 
+def test_a_dataclass_with_its_own_equality_is_refused_rather_than_divided(sc):
+    @dataclass(frozen=True)
+    class Name:
+        text: str
+
+        def __eq__(self, other):
+            return self.text.lower() == other.text.lower()
+
+        def __hash__(self):
+            return hash(self.text.lower())
+
+    with pytest.raises(shoal.TaskError, match=r"type Name .* __eq__"):
+        sc.parallelize(["ann", "ANN", "Ann"], 3).map(Name).distinct(3).count()
+
+
+@pytest.mark.parametrize("missing", [math.nan, None])
+def test_the_largest_and_smallest_are_those_of_a_sort(sc, missing):
+    data = sc.parallelize([missing, 2.0, 5.0, missing, 1.0, missing, 4.0, 3.0] * 5, 3)
+    assert (data.min(), data.max()) == (1.0, 5.0)
+    assert data.take_ordered(6) == [1.0] * 5 + [2.0]
+    assert data.top(6, key=lambda x: x) == [5.0] * 5 + [4.0]
+    assert list(map(repr, data.top(26)[24:])) == ["1.0", repr(missing)]
+
+
 def test_a_group_reads_as_a_list_does(either):
     def read(group):
         picks = group[0], group[-1], group[300:20:-7], group[5:9], group[9:5], 7 in group
