@@ -56,6 +56,15 @@ def resident(node):
     return total
 
 
+def worked(node):
+    """The processor seconds of the node and its runners, which other programs do not add to."""
+    total = 0
+    for process in (node, *node.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
 @contextmanager
 def peak_of(node):
     peak, done = [0], threading.Event()
@@ -91,7 +100,8 @@ def main():
                 print(
                     f"{name}: {'right' if right else 'WRONG, or no spill'}; "
                     f"{small['seconds']:.2f} s, and {big['seconds']:.2f} s for ten times as much "
-                    f"({growth:.1f}×); memory above idle {above:.2f}× the budget",
+                    f"({growth:.1f}×; processor {small['cpu']:.2f} s and {big['cpu']:.2f} s); "
+                    f"memory above idle {above:.2f}× the budget",
                     flush=True,
                 )
         finally:
@@ -102,11 +112,11 @@ def main():
 def run(cluster, node, name, count):
     with cluster.connect(retries=0) as sc, peak_of(node) as peak:
         sc.range(1).count()
-        started = time.perf_counter()
+        started, before = time.perf_counter(), worked(node)
         right = globals()[name](sc, count) == count
-        seconds = time.perf_counter() - started
+        seconds, cpu = time.perf_counter() - started, worked(node) - before
     spilled = sum(stage["bytes_spilled"] for stage in cluster.get(f"/jobs/{sc.job_id}")["stages"])
-    return {"right": right, "seconds": seconds, "peak": peak[0], "spilled": spilled}
+    return {"right": right, "seconds": seconds, "cpu": cpu, "peak": peak[0], "spilled": spilled}
 
 
 if __name__ == "__main__":

@@ -31,6 +31,8 @@ def _contents(texts: pa.Array) -> bytes:
 def as_text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
+    if isinstance(value, float | np.floating) and not np.isfinite(value):
+        return str(value)
     text = encoder.encode(value)
     return text.decode().strip('"') if text.startswith(b'"') else text.decode()
 

@@ -92,8 +92,8 @@ class JsonReader(LineReader):
     def _document(self, file: InputFile) -> Iterator[tuple[int, Any]]:
         """Each record with its line, holding no more than one of them in memory."""
         with self.open(file) as stream:
-            window = _Window(file, self.text(stream))
             try:
+                window = _Window(file, self.text(stream))
                 while window.peek():
                     if window.take("["):
                         yield from window.elements()

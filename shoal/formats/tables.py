@@ -141,12 +141,19 @@ def conform(
         return batch.select([])
     present = set(batch.schema.names)
     arrays = [
-        batch.column(column.name).cast(column.type)
+        _cast(batch.column(column.name), column.type)
         if column.name in present
         else pa.repeat(pa.scalar((constants or {}).get(column.name), column.type), len(batch))
         for column in schema
     ]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    if pa.types.is_integer(array.type) and pa.types.is_decimal(kind):
+        # Arrow wants room for any whole number here, but between decimals it looks at the values.
+        array = array.cast(pa.decimal128(20, 0))
+    return array.cast(kind)
 
 
 def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:

@@ -25,8 +25,10 @@ def arrow_batches(batches: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
 def _from_records(records: list[Any]) -> pa.RecordBatch:
     import pyarrow as pa
 
+    from shoal.formats.columns import to_array
+
     dicts = records if set(map(type, records)) == {dict} else list(map(_as_dict, records))
-    return pa.RecordBatch.from_struct_array(pa.array(dicts))
+    return pa.RecordBatch.from_struct_array(to_array(dicts))
 
 
 def _as_dict(record: Any) -> dict[str, Any]:

@@ -109,7 +109,7 @@ def _one_nan(key: Any) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _hashed_fields(kind: Any) -> tuple[str, ...] | None:
-    """For a dataclass that hashes by value. With its own `__eq__`, equal keys' fields may differ."""
+    """For a dataclass that hashes by value. Its own `__eq__` might equate unequal fields."""
     if not dataclasses.is_dataclass(kind) or kind.__hash__ in (None, object.__hash__):
         return None
     if not _is_generated(kind.__eq__):

@@ -14,6 +14,7 @@ import pytest
 import shoal
 from shoal.formats.databases import database_at
 from shoal.formats.databases.base import SNAPSHOT_LOST, Query, Write
+from shoal.formats.databases.values import kinds_in, settle
 from tests.support.waiting import until
 
 
@@ -182,3 +183,9 @@ def test_no_error_or_target_shows_the_password(sc, pg):
         with pytest.raises(shoal.Error) as raised:
             sc.read_database(broken, "t")
         assert "hunter2" not in str(raised.value)
+
+
+def test_a_date_beside_a_time_does_not_hide_its_zone():
+    noon = dt.datetime(2024, 1, 2, 12, tzinfo=dt.UTC)
+    with pytest.raises(shoal.Error, match="holds date and zoned"):
+        settle([kinds_in([{"at": noon.date()}, {"at": noon}])])

@@ -195,3 +195,11 @@ class PickleWriter(Writer):
 def test_a_format_of_the_users_own(sc, tmp_path):
     sc.parallelize([{1}, {2}, {3}], 2).write(PickleWriter(), tmp_path / "out")
     assert sc.read(PickleReader(), tmp_path / "out").collect() == [{1}, {2}, {3}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_json_document_in_another_encoding_names_the_argument(sc, tmp_path, encoding):
+    (path := tmp_path / "a.json").write_text('[\n"café"\n]', encoding)
+    with pytest.raises(shoal.Error, match=rf"a\.json, line .*encoding='{encoding}'"):
+        sc.read_json(str(path)).collect()
+    assert sc.read_json(str(path), encoding=encoding).collect() == ["café"]

@@ -1,9 +1,11 @@
 """What a writer wrote, its reader gives back."""
 
 import datetime as dt
+import math
 import os
 from collections import namedtuple
 from dataclasses import dataclass
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -137,3 +139,27 @@ def test_row_groups_and_columns_that_are_not_needed_stay_unread(sc, tmp_path):
     assert wanted.collect() == [{"id": 3998}, {"id": 3999}]
     with pytest.raises(shoal.Error, match=r"data\.parquet is damaged"):
         sc.read_parquet(path).collect()
+
+
+NOON = dt.datetime(2024, 1, 2, 12)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[NOON.date(), NOON], [NOON, NOON.replace(tzinfo=dt.UTC)], [[NOON.date(), NOON]]],
+)
+def test_dates_and_times_that_one_type_would_change_are_refused(cluster, tmp_path, values):
+    with cluster.connect(retries=0) as sc:
+        records = sc.parallelize([{"at": value} for value in [None, *values]], 1)
+        with pytest.raises(shoal.Error, match="column 'at'"):
+            records.write_parquet(str(tmp_path / "out"))
+        with pytest.raises(shoal.Error, match=r"fit one type|time zone"):
+            records.to_arrow()
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"), [("csv", [0, 1, math.inf, -math.inf]), ("parquet", [0, Decimal("1.5")])]
+)
+def test_whole_numbers_share_a_column_with_other_numbers(sc, tmp_path, kind, values):
+    getattr(sc.parallelize([{"n": n} for n in values], 1), f"write_{kind}")(str(tmp_path / "out"))
+    assert [row["n"] for row in getattr(sc, f"read_{kind}")(str(tmp_path / "out"))] == values

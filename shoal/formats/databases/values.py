@@ -47,8 +47,9 @@ def _kinds(values: list[Any]) -> set[str]:
     }
     if kinds == {"int"} and max(map(abs, filter(None, values)), default=0) > _LARGEST_INT:
         return {"decimal"}
-    if kinds == {"datetime"}:
-        return {"zoned" if value.tzinfo else "datetime" for value in values if value}
+    if "datetime" in kinds:
+        moments = (value for value in values if isinstance(value, datetime))
+        return kinds - {"datetime"} | {"zoned" if each.tzinfo else "datetime" for each in moments}
     return kinds
 
 
