@@ -1,6 +1,7 @@
 """The block store's long checks: `python -m benchmarks.storage locality|faults|transfer`."""
 
 import argparse
+import compileall
 import filecmp
 import os
 import shutil
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import psutil
 
+import shoal
 from shoal.protocol.limits import KB, MB
 from tests.support import blocks
 from tests.support.clusters import SHOAL, Cluster, environment_for
@@ -73,6 +75,8 @@ def faults(cluster: Cluster, folder: Path) -> bool:
 
 def transfer(cluster: Cluster, folder: Path) -> bool:
     """2 GB in and out with one replica, against `cp` and `sync`; the best of three each."""
+    # As an installation does, and a first run unless PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(Path(shoal.__file__).parent, quiet=1)
     source, copy = folder / "source", folder / "copy"
     with source.open("wb") as file:
         file.writelines([os.urandom(64 * MB)] * 32)

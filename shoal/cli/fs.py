@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -85,9 +84,9 @@ def put(
 
 @fs.command()
 def get(
-    source: Stored, target: Annotated[Path, Argument()] = Path(), overwrite: Overwrite = False
+    source: Stored, target: Annotated[str | None, Argument()] = None, overwrite: Overwrite = False
 ) -> None:
-    """Copy a file, a folder or a glob out of the store."""
+    """Copy a file, a folder or a glob out of the store. A target ending in / takes it in."""
     from shoal.storage import transfers
 
     with _store() as store, _bar("get") as progress:

@@ -2,12 +2,11 @@
 
 import glob
 import os
-import secrets
 import shutil
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -17,8 +16,9 @@ from shoal.client.blocks.reading import Version
 from shoal.client.blocks.store import BlockStore, stream_into
 from shoal.client.blocks.writing import Upload
 from shoal.errors import InputError, OutputError, UsageError
-from shoal.protocol.files import SCHEME, Entry
+from shoal.protocol.files import SCHEME
 from shoal.protocol.limits import MB
+from shoal.storage import downloads
 from shoal.storage.inputs import InputFile
 from shoal.storage.names import is_stored, stored_path
 from shoal.storage.paths import list_inputs, resolve
@@ -105,66 +105,42 @@ def _send(file: InputFile, upload: Upload) -> None:
 
 
 def get(
-    store: BlockStore, source: str, target: Path, *, overwrite: bool, progress: Progress
+    store: BlockStore, source: str, local: str | None, *, overwrite: bool, progress: Progress
 ) -> None:
     """A file, a folder or a glob. What is fetched appears whole or not at all."""
-    path = stored_path(source)
+    path, target = stored_path(source), Path(local or ".")
     with store.holding(path, everything=True) as versions:
         root = _root(path, versions[0].entry.path if versions else path)
         single = [version.entry.path for version in versions] == [path]
-        if single and target.is_dir():
+        inside = not local or local.endswith("/")
+        if root == path and (inside or (single and target.is_dir())):
             target /= path.rpartition("/")[2]
         places = [target / v.entry.path.removeprefix(root).lstrip("/") for v in versions]
-        if not overwrite and (taken := next(filter(os.path.lexists, places), None)):
-            raise OutputError(f"{taken} already exists; --overwrite replaces it")
-        progress.expect(sum(version.entry.size for version in versions))
+        sizes = [version.entry.size for version in versions]
+        progress.expect(sum(sizes))
         try:
-            with _staged(places) as staged:
-                blocks = [
+            downloads.check_free(places, overwrite=overwrite)
+            with downloads.staged(places, sizes) as staged:
+                spans = [
                     (version, file, start)
                     for version, file in zip(versions, staged, strict=True)
-                    for start in _starts(version.entry)
+                    for start in range(0, version.entry.size, downloads.SPAN)
                 ]
-                # Writers of one file wait for each other, so more than two gain nothing.
-                _for_each(blocks, lambda block: _fetch(*block, progress), 2 if single else _AT_ONCE)
+                _for_each(spans, lambda span: _fetch(*span, progress))
         except OSError as error:
             raise OutputError(f"cannot write {target}: {error.strerror}") from None
 
 
-def _starts(entry: Entry) -> range:
-    return range(0, entry.size, entry.block_size)
-
-
-@contextmanager
-def _staged(places: list[Path]) -> Iterator[list[Path]]:
-    staged = [place.with_name(f".shoal-{secrets.token_hex(8)}") for place in places]
-    try:
-        for file in staged:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.touch()
-        yield staged
-        for file, place in zip(staged, places, strict=True):
-            file.rename(place)
-    finally:
-        for file in staged:
-            file.unlink(missing_ok=True)
-
-
 def _fetch(version: Version, path: Path, start: int, progress: Progress) -> None:
-    pieces = version.read(start, start + version.entry.block_size)
-    with closing(pieces), path.open("r+b") as file:
-        file.seek(start)
-        file.writelines(pieces)
-        file.flush()
-        if sys.platform == "linux":
-            # This starts the disk on the block while the next one arrives.
-            os.posix_fadvise(file.fileno(), start, file.tell() - start, os.POSIX_FADV_DONTNEED)
-        progress.advance(file.tell() - start)
+    stop = min(version.entry.size, start + downloads.SPAN)
+    with closing(version.read(start, stop)) as pieces:
+        downloads.write_span(path, version.entry.size, start, pieces)
+    progress.advance(stop - start)
 
 
-def _for_each(items: list[T], work: Callable[[T], None], at_once: int = _AT_ONCE) -> None:
+def _for_each(items: list[T], work: Callable[[T], None]) -> None:
     """Several at once; and after a failure or Ctrl-C, no more."""
-    threads = ThreadPoolExecutor(at_once)
+    threads = ThreadPoolExecutor(_AT_ONCE)
     try:
         list(map(work, items) if len(items) == 1 else threads.map(work, items))
     finally:

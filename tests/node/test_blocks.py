@@ -1,8 +1,10 @@
 import io
 import os
+import random
 import subprocess
 
 import pytest
+import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,7 +21,10 @@ def encoded(data, block=BLOCK):
 
 
 @given(
-    size=st.sampled_from([1, chunks.CHUNK - 1, chunks.CHUNK, 2 * chunks.CHUNK + 5]), pick=st.data()
+    size=st.sampled_from(
+        [1, chunks.CHUNK - 1, chunks.CHUNK, 5 * chunks.CHUNK, 6 * chunks.CHUNK + 5]
+    ),
+    pick=st.data(),
 )
 def test_any_flipped_bit_or_cut_shows(tmp_path_factory, size, pick):
     disk, stored = BlockDisk(tmp_path_factory.mktemp("disk"), "s"), encoded(b"x" * size)
@@ -32,6 +37,17 @@ def test_any_flipped_bit_or_cut_shows(tmp_path_factory, size, pick):
     disk = BlockDisk(disk.folder.parent, "s")
     assert not disk.check(BLOCK)
     assert (disk.survey(), disk.damaged()) == ([], [BLOCK])
+
+
+@pytest.mark.parametrize("size", [0, 5 * chunks.CHUNK, 10 * chunks.CHUNK + 7])
+def test_the_format_is_as_documented_and_can_be_read_from_any_chunk(size):
+    data, seed = random.Random(size).randbytes(size), xxhash.xxh3_64_intdigest(BLOCK.encode())
+    parts = [data[at : at + chunks.CHUNK] for at in range(0, size + 1, chunks.CHUNK)]
+    frames = [xxhash.xxh3_64_digest(part, seed ^ n) + part for n, part in enumerate(parts)]
+    assert encoded(data) == b"SHOALB\1\0" + b"".join(frames)
+    for first in range(len(frames)):
+        fill = io.BytesIO(b"".join(frames[first:])).readinto
+        assert list(map(bytes, chunks.verified(BLOCK, size, fill, first))) == frames[first:]
 
 
 def test_another_blocks_bytes_are_refused(tmp_path):

@@ -16,6 +16,8 @@ VERSION = 1
 HEADER = b"SHOALB" + struct.pack("<H", VERSION)
 CHUNK = 128 * KB
 _SUM = 8
+# The chunks that one system call moves: enough to make calls cheap, and few enough to stay cached.
+_RUN = 4
 
 # Fills as much of a buffer as it can, and says how much that was.
 Fill = Callable[[memoryview], int]
@@ -42,32 +44,43 @@ def data_of(chunk: memoryview) -> memoryview:
     return chunk[_SUM:]
 
 
-def _frames(block: str, size: int, first: int) -> Iterator[tuple[memoryview, int]]:
-    """One buffer serves them all, so each is valid only until the next."""
-    buffer = memoryview(bytearray(_SUM + min(CHUNK, size)))
-    seed = xxhash.xxh3_64_intdigest(block.encode())
-    for index in range(first, size // CHUNK + 1):
-        yield buffer[: _SUM + min(CHUNK, size - index * CHUNK)], seed ^ index
+def _runs(
+    block: str, size: int, first: int
+) -> Iterator[tuple[memoryview, list[tuple[memoryview, int]]]]:
+    """Runs of chunks, each chunk with its seed. They share a buffer: a run lasts until the next.
+
+    The first run is one chunk, which is all that many readers want.
+    """
+    left, step = stored_size(size) - offset_of(first), CHUNK + _SUM
+    buffer = memoryview(bytearray(min(left, _RUN * step)))
+    seed, run = xxhash.xxh3_64_intdigest(block.encode()), buffer[:step]
+    while run:
+        starts = range(0, len(run), step)
+        yield run, [(run[at : at + step], seed ^ n) for n, at in enumerate(starts, first)]
+        first, left = first + len(starts), left - len(run)
+        run = buffer[:left]
 
 
 def encode(block: str, size: int, fill: Fill) -> Iterator[bytes | memoryview]:
     yield HEADER
-    for frame, seed in _frames(block, size, 0):
-        data = data_of(frame)
-        if fill(data) < len(data):
-            raise EOFError
-        frame[:_SUM] = xxhash.xxh3_64_digest(data, seed)
-        yield frame
+    for run, frames in _runs(block, size, 0):
+        for frame, seed in frames:
+            data = data_of(frame)
+            if fill(data) < len(data):
+                raise EOFError
+            frame[:_SUM] = xxhash.xxh3_64_digest(data, seed)
+        yield run
 
 
 def verified(block: str, size: int, fill: Fill, first: int = 0) -> Iterator[memoryview]:
     """The chunks from `first` on, where `fill` starts. EOFError if it ends early."""
-    for frame, seed in _frames(block, size, first):
-        if fill(frame) < len(frame):
+    for run, frames in _runs(block, size, first):
+        if fill(run) < len(run):
             raise EOFError("it ends early")
-        if frame[:_SUM] != xxhash.xxh3_64_digest(data_of(frame), seed):
-            raise CorruptBlockError("its checksum is wrong")
-        yield frame
+        for frame, seed in frames:
+            if frame[:_SUM] != xxhash.xxh3_64_digest(data_of(frame), seed):
+                raise CorruptBlockError("its checksum is wrong")
+            yield frame
 
 
 def check_header(fill: Fill) -> None:
