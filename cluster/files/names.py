@@ -87,14 +87,14 @@ def list_folder(call: files.ListFolder) -> list[Entry]:
     return found
 
 
-def _matching(pattern: str) -> list[Entry] | None:
+def _matching(pattern: str, *, everything: bool = False) -> list[Entry] | None:
     found: dict[str, Entry] = {}
 
     def names_under(path: str) -> list[str]:
         found.update(listed := {entry.path: entry for entry in entries(under(path))})
         return list(listed)
 
-    chosen = select(pattern, names_under)
+    chosen = select(pattern, names_under, everything=everything)
     return None if chosen is None else [found[name] for name in chosen]
 
 
@@ -111,7 +111,7 @@ def list_inputs(
 ) -> list[tuple[Entry, list[list[str]]]] | None:
     with changing(durable=False):
         path = stored_path(call.pattern)
-        if (chosen := (call.everything and entries(under(path))) or _matching(path)) is None:
+        if (chosen := _matching(path, everything=call.everything)) is None:
             return None
         holders: dict[str, list[list[str]]] = {entry.id: [] for entry in chosen}
         caller.hold(call.holder, holders)
@@ -175,7 +175,7 @@ def remove(call: files.Remove) -> None:
     with changing():
         if entry := stat(path):
             doomed, folder = entries(under(path)), not entry.id
-        elif doomed := _matching(path) or []:
+        elif doomed := _matching(path, everything=True) or []:
             folder = any(each.path.count("/") > path.count("/") for each in doomed)
         else:
             raise absent(path)

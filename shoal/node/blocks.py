@@ -93,6 +93,7 @@ class BlockDisk:
     def check(self, block: str, pace: Callable[[int], None] = lambda size: None) -> bool:
         """Read a block through. One that is damaged is set aside, where no reader finds it."""
         path = self.folder / block
+        checked = _identity(path)
         try:
             with path.open("rb") as file:
                 chunks.check_header(file.readinto)
@@ -104,7 +105,8 @@ class BlockDisk:
             if isinstance(error, OSError) and error.errno not in (errno.ENOENT, errno.EIO):
                 raise
             with self._lock:
-                if self._forget(block):
+                # A good copy may have taken its place meanwhile.
+                if _identity(path) in (checked, None) and self._forget(block):
                     log.warning("block %s is damaged or gone: %s", block, error)
                     self.stamp = secrets.token_hex(8)
                     with suppress(FileNotFoundError):
@@ -132,6 +134,12 @@ class BlockDisk:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for parent in self.folder.parents[:3]:
                 sync(parent)
+
+
+def _identity(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_ino
+    return None
 
 
 def _check_neighbours(folder: Path) -> None:

@@ -34,10 +34,13 @@ def stored_path(path: str) -> str:
     return clean
 
 
-def select(pattern: str, names_under: Callable[[str], Iterable[str]]) -> list[str] | None:
+def select(
+    pattern: str, names_under: Callable[[str], Iterable[str]], *, everything: bool = False
+) -> list[str] | None:
     """The files that a file, folder or glob stands for, in natural order; None if it is absent.
 
     `names_under` gives a file's own name, or the whole names of all the files under a folder.
+    With `everything`, the hidden files in the chosen folders count too.
     """
     parts = pattern.split("/") if pattern else []
     rests = {name: name.split("/")[len(parts) :] for name in names_under(pattern)}
@@ -46,7 +49,7 @@ def select(pattern: str, names_under: Callable[[str], Iterable[str]]) -> list[st
         for name in names_under("/".join(parts[:fixed])):
             if (rest := _after(parts[fixed:], name.split("/")[fixed:])) is not None:
                 rests[name] = rest
-    shown = (name for name, rest in rests.items() if not any(map(is_hidden, rest)))
+    shown = (name for name, rest in rests.items() if everything or not any(map(is_hidden, rest)))
     return natsorted(shown, key=lambda name: name.split("/")) if rests else None
 
 

@@ -195,7 +195,7 @@ def list_remote(url: str, *, everything: bool = False) -> list[InputFile] | None
         return list(listed)
 
     with explained(InputError, "list", url):
-        chosen = (everything and names_under(pattern)) or names.select(pattern, names_under)
+        chosen = names.select(pattern, names_under, everything=everything)
         if chosen is None:
             return None
         start = url.rstrip("/").removesuffix(pattern)

@@ -75,6 +75,14 @@ def test_only_blocks_of_files_known_to_be_removed_are_given_up():
     assert set(Block.objects.values_list("file", flat=True)) == {named, uploading}
 
 
+def test_a_glob_copies_and_removes_the_folders_that_it_matches_whole():
+    commit("c1", "create", "a/part", "a/_SUCCESS", "b/part")
+    copied = call(files.ListInputs("out/a*", everything=True))
+    assert [entry.path for entry, _ in copied] == ["out/a/_SUCCESS", "out/a/part"]
+    call(files.Remove("out/a*", recursive=True))
+    assert listed() == ["_SUCCESS", "b/part"]
+
+
 def test_a_job_reads_its_own_copy_of_a_payload():
     copies = {job: secrets.token_hex(16) for job in ("a", "b")}
     for job, file in copies.items():

@@ -50,6 +50,15 @@ def test_the_format_is_as_documented_and_can_be_read_from_any_chunk(size):
         assert list(map(bytes, chunks.verified(BLOCK, size, fill, first))) == frames[first:]
 
 
+def test_a_slow_check_does_not_set_aside_the_copy_that_replaced_a_bad_block(tmp_path):
+    disk, size = BlockDisk(tmp_path, "s"), chunks.CHUNK + 1
+    good = encoded(bytes(size))
+    disk.receive(BLOCK, size, io.BytesIO(good).readinto)
+    (disk.folder / BLOCK).write_bytes(good[:-1] + b"!")
+    disk.check(BLOCK, lambda _: disk.receive(BLOCK, size, io.BytesIO(good).readinto))
+    assert (disk.survey(), disk.damaged(), disk.check(BLOCK)) == ([BLOCK], [], True)
+
+
 def test_another_blocks_bytes_are_refused(tmp_path):
     disk = BlockDisk(tmp_path, "s")
     with pytest.raises(chunks.CorruptBlockError):

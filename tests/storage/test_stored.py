@@ -12,6 +12,7 @@ import pytest
 
 import shoal
 from shoal.errors import InputError, OutputError
+from shoal.protocol import limits
 from tests.support.blocks import content, numbered_lines, put, replicas, store_of
 from tests.support.waiting import until
 
@@ -90,6 +91,19 @@ def test_an_upload_that_breaks_off_leaves_no_name_and_no_blocks(cluster, name):
         cluster.api.put(f"/files/{name}", content=breaking(), params={"block_size": "256KB"})
     until(lambda: replicas(cluster).keys() <= before)
     assert cluster.api.get(f"/files/{name}").status_code == 404
+
+
+def test_a_stream_that_trickles_renews_its_hold(cluster, name, monkeypatch):
+    store, calls = store_of(cluster), []
+    with store.create(name, block_size=600_000) as file:
+        file.write(DATA)
+        file.flush()
+        until(lambda: replicas(cluster, file.raw._upload.id))
+        send = store.link._send
+        monkeypatch.setattr(store.link, "_send", lambda call: calls.append(call) or send(call))
+        monkeypatch.setattr(limits, "HOLD", 0)
+        until(lambda: (file.write(b"x"), file.flush(), calls)[2])
+    assert content(cluster, name).startswith(DATA + b"x")
 
 
 def test_readers_keep_their_version_until_they_are_done(cluster, name):

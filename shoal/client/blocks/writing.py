@@ -98,6 +98,11 @@ class Upload:
         for start in range(0, size, self.block_size):
             self.add(min(self.block_size, size - start), lambda start=start: rewind(start))  # type: ignore[misc]
 
+    def keep(self) -> None:
+        """A stream may take longer to fill a block than the hold on the earlier ones lasts."""
+        if self.size and time.monotonic() - self._asked > limits.HOLD / 4:
+            self._current_targets(afresh=False)
+
     def _current_targets(self, *, afresh: bool) -> Targets:
         with self._lock:
             if afresh or time.monotonic() - self._asked > _TARGETS_FRESH:
@@ -189,6 +194,7 @@ class Spooler(io.RawIOBase):
         return self._upload.size + self._spool.tell()
 
     def write(self, data: Any) -> int:
+        self._upload.keep()
         size = self._spool.write(memoryview(data)[: self._upload.block_size - self._spool.tell()])
         if self._spool.tell() == self._upload.block_size:
             self.send_rest()
