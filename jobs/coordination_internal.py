@@ -10,7 +10,6 @@ from cluster import locks
 from cluster.endpoints import body, in_database, route
 from jobs import driving, queues
 from jobs.internal import own_job
-from shoal.protocol import limits
 from shoal.protocol.coordination import Acquire, Acquired, Claim, Held, ItemState, Put, Settlement
 
 T = TypeVar("T")
@@ -46,8 +45,7 @@ def _claim(call: Claim, job: str, name: str) -> Any:
 
 
 def _items(call: tuple[ItemState | None, int], job: str, name: str) -> Any:
-    state, after = call
-    return queues.rows(queues.items_of(name, state).filter(id__gt=after), limits.ITEMS_PER_CALL)
+    return queues.page(name, *call)
 
 
 _QUEUE = "/queues/{name}"
@@ -61,6 +59,7 @@ routes = [
     job_call(f"{_QUEUE}/put", Put, lambda c, _, name: queues.put(name, c)),
     job_call(f"{_QUEUE}/claim", Claim, _claim),
     job_call(f"{_QUEUE}/settle", list[Settlement], lambda c, _, name: queues.settle(name, c)),
+    job_call(f"{_QUEUE}/release", str, lambda c, _, name: queues.abandon_all(name, c)),
     job_call(f"{_QUEUE}/items", tuple[ItemState | None, int], _items),
     job_call(f"{_QUEUE}/counts", type(None), lambda _, job, name: queues.counts(name)),
     job_call(f"{_QUEUE}/retry", type(None), lambda _, job, name: queues.retry(name)),

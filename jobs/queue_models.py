@@ -35,7 +35,10 @@ class Item(models.Model):
     result = models.TextField(null=True)  # noqa: DJ001
 
     class Meta:
-        indexes = (models.Index(fields=("queue", "state", "id"), name="items_in_order"),)
+        indexes = (
+            models.Index(fields=("queue", "state", "id"), name="items_in_order"),
+            models.Index(fields=("queue", "id"), name="items_of_queue"),
+        )
         constraints = (
             models.UniqueConstraint(fields=("queue", "key"), name="one_item_per_key"),
             models.UniqueConstraint(fields=("origin", "place"), name="one_item_per_put"),

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from django.db import connection, transaction
 from django.db.models import Case, Count, F, Q, QuerySet, Sum, Value, When
-from django.db.models.functions import Now
+from django.db.models.functions import Coalesce, Length, Now
 
 from cluster.leases import check_ttl, from_now
 from cluster.names import check_name
@@ -117,6 +117,14 @@ def rows(items: QuerySet[Item], limit: int | None = None) -> list[ItemRow]:
     return [ItemRow(*row) for row in found]
 
 
+def page(name: str, state: ItemState | None, after: int) -> list[ItemRow]:
+    """The items that follow this id, as many as fit in one answer."""
+    items = items_of(name, state).filter(id__gt=after)
+    weight = F("size") + Coalesce(Length("result"), 0)
+    sizes = items.order_by("id").values_list(weight, flat=True)[: limits.ITEMS_PER_CALL]
+    return rows(items, max(1, bisect_right(list(accumulate(sizes)), limits.ITEM_BATCH)))
+
+
 def _standing(claim: str) -> QuerySet[Item]:
     # By claim alone, so that the database uses that index. No one can guess a claim's id.
     return Item.objects.filter(claim=claim, state="processing", due_at__gt=Now())
@@ -130,6 +138,12 @@ def extend(claim: str, ttl: float) -> bool:
 def abandon(claim: str) -> None:
     """Its worker has died, so others need not wait for the claim to run out."""
     _standing(claim).update(due_at=Now())
+
+
+def abandon_all(name: str, prefix: str) -> None:
+    """As `abandon`, for each claim whose id starts so."""
+    held = items_of(name, "processing").filter(claim__startswith=prefix, due_at__gt=Now())
+    held.update(due_at=Now())
 
 
 @transaction.atomic

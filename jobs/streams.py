@@ -60,6 +60,9 @@ def open_stream(call: OpenStream, job_id: str) -> bytes:
 def save(call: Save, job_id: str) -> Orders:
     _fence(call.name, call.token)
     before, changes = orders(call.name).progress, {}
+    if call.progress.batches < before.batches:
+        # A call that timed out and was repeated can still arrive after later ones.
+        return orders(call.name)
     parts = Part.objects.filter(stream=call.name, late=False)
     if call.progress.batches > before.batches:
         changes["progress"] = msgspec.to_builtins(_close_round(call, job_id, before))

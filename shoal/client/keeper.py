@@ -16,16 +16,25 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection as Pipe
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 from msgspec import Struct, msgpack
 
 from shoal.client.http import Connection
-from shoal.client.job import JobClient
 from shoal.errors import ClusterError, Error
 
+if TYPE_CHECKING:
+    from shoal.client.job import JobClient
+
 _LOOK_EVERY = 0.25
+# It leaves the holder's family, so that it is not killed along with that. httpx's own command
+# line would be half of the time that httpx takes to load.
+_START = f"""import os, sys
+if os.fork(): os._exit(0)
+sys.modules["httpx._main"] = None
+from {__name__} import serve
+serve(int(sys.argv[1]))"""
 
 
 class _Lease(Struct):
@@ -45,7 +54,7 @@ class Keeper:
         ours, theirs = socket.socketpair()
         with theirs:
             subprocess.run(
-                [sys.executable, "-P", "-m", __name__, str(os.getpid())],
+                [sys.executable, "-P", "-c", _START, str(os.getpid())],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -54,17 +63,19 @@ class Keeper:
         self._pipe = Pipe(ours.detach())
         self._numbers = itertools.count()
         self._sending = threading.Lock()
+        self._started = False
+
+    def is_alive(self, *, wait: bool) -> bool:
+        """It says once that it has started, so anything else to read is the pipe's end."""
         try:
-            self._pipe.recv_bytes()
-        except EOFError:
-            raise ClusterError("cannot start the process that renews leases") from None
+            while self._pipe.poll(None if wait and not self._started else 0):
+                self._pipe.recv_bytes()
+                self._started = True
+        except (EOFError, OSError):
+            return False
+        return True
 
-    @property
-    def alive(self) -> bool:
-        # It sends nothing more, so anything to read is the pipe's end.
-        return not self._pipe.poll()
-
-    def keep(self, client: JobClient, path: str, body: Struct, ttl: float) -> Callable[[], None]:
+    def keep(self, client: "JobClient", path: str, body: Struct, ttl: float) -> Callable[[], None]:
         """Renew a lease until the function that this returns is called."""
         number, connection = next(self._numbers), client.connection
         path = f"/jobs/{client.briefing.job}{path}"
@@ -81,11 +92,15 @@ _keepers: dict[int, Keeper] = {}
 _starting = threading.Lock()
 
 
-def keeper() -> Keeper:
-    """This process's keeper. Get it before taking a lease, because it takes a moment to start."""
+def keeper(*, wait: bool = True) -> Keeper:
+    """This process's keeper. It takes a moment to start, so wait for it before a short lease."""
     with _starting:
-        if (own := _keepers.get(os.getpid())) is None or not own.alive:
+        if (own := _keepers.get(os.getpid())) is None or not own.is_alive(wait=wait):
+            # After one has died, find out whether the next can start at all.
+            wait = wait or own is not None
             own = _keepers[os.getpid()] = Keeper()
+            if not own.is_alive(wait=wait):
+                raise ClusterError("cannot start the process that renews leases")
         return own
 
 
@@ -108,10 +123,11 @@ def _renew(lease: _Lease, holder: psutil.Process, dropped: threading.Event) -> N
                 pause = lease.ttl / 3
 
 
-def _serve(holder: psutil.Process) -> None:
+def serve(pid: int) -> None:
     pipe = Pipe(sys.stdin.fileno())
     kept: dict[int, tuple[_Lease, threading.Event]] = {}
     with suppress(EOFError, OSError, psutil.Error):
+        holder = psutil.Process(pid)
         pipe.send_bytes(b"ready")
         while True:
             if not pipe.poll(_LOOK_EVERY):
@@ -125,17 +141,7 @@ def _serve(holder: psutil.Process) -> None:
                 threading.Thread(target=_renew, args=(lease, holder, dropped), daemon=True).start()
             elif number in kept:
                 kept.pop(number)[1].set()
-    # Twice, because the holder's last claim may still be on its way.
-    for pause in (0, 2 * _LOOK_EVERY) if kept else ():
-        time.sleep(pause)
-        for lease, dropped in kept.values():
-            dropped.set()
-            with suppress(Error):
-                _connection(lease.url, lease.token).post(f"{lease.path}/release", lease.body)
-
-
-if __name__ == "__main__":
-    # It leaves the holder's family, so that it is not killed along with that.
-    if os.fork():
-        os._exit(0)
-    _serve(psutil.Process(int(sys.argv[1])))
+    for lease, dropped in kept.values():
+        dropped.set()
+        with suppress(Error):
+            _connection(lease.url, lease.token).post(f"{lease.path}/release", lease.body)

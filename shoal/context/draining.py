@@ -28,6 +28,8 @@ log = logging.getLogger("shoal")
 _BATCH_SECONDS = 0.25
 _LARGEST_BATCH = 100
 _LOOK_EVERY = 0.05
+# Work may begin under a claim this long while its keeper is still starting.
+_LONG_TTL = 15.0
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 30.0
 
 
@@ -66,9 +68,11 @@ def drain(
         raise UsageError(f"batch must be from 1 to {limits.ITEMS_PER_CALL:,}, not {batch!r}")
     # Extending no claim checks `ttl` here, rather than in every task.
     queue.client.call("/claims/renew", Claim("none", ttl), bool)
-    work = partial(_work, queue, function, batch, ttl)
+    # The ids of these workers' claims all start with this.
+    crew = session.recorded(f"crew {queue.name}", partial(secrets.token_hex, 8))
+    work = partial(_work, queue, crew, function, batch, ttl)
     count = session.parallelism if workers is None else workers
-    look = partial(session.recorded, f"process {queue.name}", partial(_await_work, queue))
+    look = partial(session.recorded, f"process {queue.name}", partial(_await_work, queue, crew))
     counts = look()
     while counts.ready:
         try:
@@ -83,23 +87,35 @@ def drain(
         log.warning("queue %s has %d items that were set aside", queue.name, counts.failed)
 
 
-def _await_work(queue: Queue) -> Counts:
-    """Until an item is ready, or none can become so."""
+def _await_work(queue: Queue, crew: str) -> Counts:
+    """Until an item is ready, or none can become so.
+
+    No worker runs now, so a claim of theirs that stands is a dead one's: its keeper died with it,
+    or the claim was still on its way.
+    """
     pause = _LOOK_EVERY
-    while not (now := queue.call("counts", None, Counts)).ready and (now.pending or now.processing):
+    while True:
+        queue.call("release", crew, type(None))
+        now = queue.call("counts", None, Counts)
+        if now.ready or not (now.pending or now.processing):
+            return now
         time.sleep(pause)
         pause = min(2 * pause, 1.0)
-    return now
 
 
 def _work(
-    queue: Queue, function: Callable[[Any], Any], batch: int | None, ttl: float, _: object
+    queue: Queue,
+    crew: str,
+    function: Callable[[Any], Any],
+    batch: int | None,
+    ttl: float,
+    _: object,
 ) -> list[None]:
-    own, size = keeper(), batch or 1
+    size = batch or 1
     while True:
-        claim = Claim(secrets.token_hex(16), ttl, size, process_name())
+        claim = Claim(crew + secrets.token_hex(8), ttl, size, process_name())
         # Before claiming, so that the claim is given up whenever this worker dies.
-        stop_keeping = own.keep(queue.client, "/claims", claim, ttl)
+        stop_keeping = keeper(wait=ttl < _LONG_TTL).keep(queue.client, "/claims", claim, ttl)
         try:
             if not (rows := queue.call("claim", claim, list[ItemRow])):
                 return []

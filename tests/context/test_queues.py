@@ -2,9 +2,11 @@ import json
 import os
 from collections import Counter
 
+import psutil
 import pytest
 
 import shoal
+from shoal.client.keeper import keeper
 from shoal.examples.expenses import transactions_of
 from tests.support.waiting import until
 
@@ -65,6 +67,23 @@ def test_an_item_that_kills_its_worker_is_set_aside_alone(cluster):
         queue.process(lambda n: os._exit(1) if n == 2 else n, batch=6, workers=1)
         assert [item.value for item in queue.items("failed")] == [2]
         assert [value for value, _ in queue.results()] == [0, 1, 3, 4, 5]
+
+
+def test_a_worker_that_dies_with_its_keeper_holds_nothing_up(queue, tmp_path):
+    def die_once(n):
+        if not (died := tmp_path / "died").exists():
+            keeper()
+            for process in psutil.process_iter(["cmdline"]):
+                *_, code, holder = ["", "", *(process.info["cmdline"] or ())]
+                if holder == str(os.getpid()) and "shoal.client.keeper" in code:
+                    process.kill()
+                    died.touch()
+            os._exit(1)
+        return n
+
+    queue.put_many(range(4))
+    assert queue.process(die_once, batch=2, ttl=3600, workers=1)["done"] == 4
+    assert [item.attempts for item in queue.items()] == [2, 2, 1, 1]
 
 
 def test_tasks_put_more_work(sc, queue):
