@@ -394,6 +394,10 @@ class Migration(migrations.Migration):
             model_name='item',
             index=models.Index(fields=['queue', 'state', 'id'], name='items_in_order'),
         ),
+        migrations.AddIndex(
+            model_name='item',
+            index=models.Index(fields=['queue', 'id'], name='items_of_queue'),
+        ),
         migrations.AddConstraint(
             model_name='item',
             constraint=models.UniqueConstraint(fields=('queue', 'key'), name='one_item_per_key'),
