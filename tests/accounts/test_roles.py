@@ -23,7 +23,7 @@ EXCEPTIONS = {
     r"\w+ /api/v1/(users|audit|webhooks).*": Role.ADMIN,
     r"(POST|PUT) /api/v1/(nodes|pools)/.*": Role.ADMIN,
     r"\w+ /(api/v1/(tokens|me).*|account/.*|sign-out/|api/v1/openapi.json)": Role.VIEWER,
-    r"GET /(submit|schedule|schedules/1/edit|sql)/": Role.SUBMITTER,
+    r"GET /(submit|schedule|schedules/1/edit)/": Role.SUBMITTER,
 }
 
 

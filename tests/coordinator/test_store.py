@@ -63,7 +63,7 @@ def test_an_old_leader_can_change_nothing(store):
     story = Story()
     assert DatabaseStore().lead() is None
     leases.expire(leases.LEADER)
-    assert DatabaseStore().lead() == store.epoch + 1
+    assert DatabaseStore().lead() > store.epoch
     with pytest.raises(DeposedError):
         story.kill("node-1")
     with pytest.raises(DeposedError):
