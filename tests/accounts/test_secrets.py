@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from shoal.protocol.masking import MASK, Masker
 
-PASSWORD = "tr0ub4dor-and-3"
+# In parts, because other tests' jobs ship this module's source to the same database.
+PASSWORD = "-".join(["tr0ub4dor", "and", "3"])
 URL = f"postgresql://app:{PASSWORD}@db/orders"
 
 
