@@ -1,5 +1,7 @@
 import re
 
+from tests.support.blocks import put
+
 SPEND = """
 import json, random
 
@@ -58,3 +60,12 @@ def test_an_unknown_attempt_is_refused(cluster):
     refused = cluster.shoal("replay", "nonsense")
     assert refused.returncode == 1
     assert "is not an attempt" in refused.stderr
+
+
+def test_a_replay_reads_stored_input_after_its_job_has_ended(cluster, tmp_path):
+    put(cluster, "replayed-orders", b"n/a\n")
+    (tmp_path / "spend.py").write_text(SPEND)
+    arguments = ("spend.py", "orders=shoal://replayed-orders", "out=out", "--retries", 0)
+    said = cluster.shoal("run", *arguments, cwd=tmp_path).stderr
+    attempt = re.search(r"debug: +shoal replay (\S+)", said)[1]
+    assert "('LINE', 'n/a')" in cluster.shoal("replay", attempt, input="p 'LINE', line\nq\n").stdout
