@@ -22,6 +22,7 @@ _ROW_GROUP = 16 * MB
 _COMPRESSIONS = ("snappy", "zstd", "gzip", "lz4", "brotli", None)
 # Names the keys of the file's folders that are text, because `code=12` does not show that.
 _TEXT_KEYS = b"shoal.text_keys"
+_PLAIN = {pa.string_view().id: pa.string(), pa.binary_view().id: pa.binary()}
 
 
 @contextmanager
@@ -57,7 +58,20 @@ class ParquetSurvey(Reader):
             with _opened(piece.file) as (_, parquet):
                 groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
                 size, rows = sum(map(_size, groups)), parquet.metadata.num_rows
-                yield [Footer(piece.file.path, parquet.schema_arrow, size, rows)]
+                schema = parquet.schema_arrow
+                plain = pa.schema(map(_without_views, schema), schema.metadata)
+                yield [Footer(piece.file.path, plain, size, rows)]
+
+
+def _without_views(column: pa.Field) -> pa.Field:
+    """Arrow can neither compare nor filter its view types, which only say how text was held."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        return column.with_type(pa.struct(map(_without_views, kind)))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        make = pa.list_ if pa.types.is_list(kind) else pa.large_list
+        return column.with_type(make(_without_views(kind.value_field)))
+    return column.with_type(_PLAIN.get(kind.id, kind))
 
 
 def _size(group: pq.RowGroupMetaData) -> int:
@@ -95,6 +109,7 @@ def _matching(
         for name, operator, value in filters
         if name in schema.names
         and not pa.types.is_null(kind := schema.field(name).type)
+        and kind.id not in _PLAIN
         # Statistics leave out NaN, which differs from every number.
         and not (pa.types.is_floating(kind) and operator in ("!=", "not in"))
     ]

@@ -126,6 +126,15 @@ def test_a_planner_learns_the_schema_and_narrows_the_scan(sc, tmp_path, kind):
     assert sum(map(len, sc._session.collect(table.select([]), "count"))) == len(ROWS)
 
 
+def test_text_that_was_written_from_views_is_filtered_like_other_text(sc, tmp_path):
+    rows = [{"s": s, "n": n, "tags": {"t": [s]}} for n, s in enumerate(["a", "b", None])]
+    for name, text in {"views": pa.string_view(), "plain": pa.string()}.items():
+        schema = pa.schema({"s": text, "n": pa.int64(), "tags": pa.struct({"t": pa.list_(text)})})
+        pq.write_table(pa.Table.from_pylist(rows, schema), tmp_path / f"{name}.parquet")
+    for wanted in [("s", "=", "b"), ("s", "not in", ["a"]), ("n", "=", 1)]:
+        assert sc.read_parquet(tmp_path, filters=[wanted]).collect() == [rows[1]] * 2
+
+
 def test_row_groups_and_columns_that_are_not_needed_stay_unread(sc, tmp_path):
     path = tmp_path / "data.parquet"
     table = pa.table({"id": range(4000), "text": [f"text {n}" for n in range(4000)]})
