@@ -87,7 +87,15 @@ def _by_qr(table: Table, mean: Array, level: float, alpha: float) -> Array:
         rows = np.vstack([rows, np.sqrt(alpha) * np.eye(table.width, table.width + 1)])
     # Centring leaves a constant feature with only rounding, which must not be fitted.
     rows[:, :-1] *= table.varies | (mean == 0)
-    return np.asarray(np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=1e-13)[0])
+    # In equal units, so that a feature is not taken for rounding because another is far larger.
+    lengths = np.linalg.norm(rows[:, :-1], axis=0)
+    lengths[lengths == 0] = 1
+    scaled, labels = rows[:, :-1] / lengths, rows[:, -1]
+    solution, _, rank, _ = np.linalg.lstsq(scaled, labels, rcond=1e-13)
+    if rank == scaled.any(0).sum():
+        return np.asarray(solution / lengths)
+    # Of the many that fit, the smallest is so in the features' own units.
+    return np.asarray(np.linalg.lstsq(rows[:, :-1], labels, rcond=1e-13)[0])
 
 
 def _centred(mean: Array, level: float, block: Block) -> Array:

@@ -169,3 +169,10 @@ def test_nearest_neighbours(sc, metric, rows):
         expected = sorted(zip(gaps[query].round(9), order[query], strict=True))[:4]
         assert [item for item, _ in nearest] == [item for _, item in expected]
         close([gap for _, gap in nearest], [gap for gap, _ in expected])
+
+
+def test_least_squares_keeps_a_small_feature_beside_a_huge_one(sc):
+    features = np.random.default_rng(0).random((200, 3)) * [1e16, 0.1, 0]
+    labels = features @ [1e-16, 20, 0] + 3
+    model = ml.LinearRegression().fit(labelled(sc, features, labels))
+    close(model.coef_ * [1e16, 1, 1], [1, 20, 0])
