@@ -17,7 +17,9 @@ _MERGED_BY |= {name: name for name in ("bool_and", "bool_or", "bit_and", "bit_or
 # DuckDB merges the states of these, as it does between its own threads.
 _BY_STATE = {"avg", "mean", "stddev", "stddev_samp", "stddev_pop", "variance", "var_samp"}
 _BY_STATE |= {"var_pop", "corr", "covar_pop", "covar_samp", "regr_slope", "regr_intercept"}
-_BY_STATE |= {"approx_count_distinct", "arg_max", "arg_min", "max_by", "min_by", "first", "last"}
+_BY_STATE |= {"approx_count_distinct", "arg_max", "arg_min", "max_by", "min_by"}
+# They depend on the order of the rows, which DuckDB's merging of states does not keep.
+_BY_POSITION = frozenset({"first", "last"})
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ def _halves(columns: Columns, output: str, call: Expr) -> _Halves | None:
         merged = f"{_MERGED_BY[name]}({column})"
         merged = f"coalesce({merged}, 0)" if name in ("count", "count_star") else merged
         return _Halves(call.sql, column, typed(merged, result))
+    if name in _BY_POSITION and len(given) == 1 and not tree["distinct"]:
+        # In a struct, to tell a row whose value is NULL from a task that has no row.
+        partial = f"{name}({{v: {given[0].sql}}}){_filter_of(call)}"
+        column = columns.new(call.sql, *columns.types_of([partial], call.columns))
+        return _Halves(partial, column, f"({name}({column}) FILTER ({column} IS NOT NULL)).v")
     if name not in _BY_STATE or tree["distinct"] or len(given) > 2:
         return None
     kinds = columns.types_of([each.sql for each in given], call.columns)
@@ -48,13 +55,16 @@ def _halves(columns: Columns, output: str, call: Expr) -> _Halves | None:
     return next(filter(None, found), None)
 
 
+def _filter_of(call: Expr) -> str:
+    return f" FILTER ({Expr(call.tree['filter']).sql})" if call.tree["filter"] else ""
+
+
 def _by_state(
     columns: Columns, name: str, call: Expr, given: list[Expr], result: str, signature: list[str]
 ) -> _Halves | None:
     """None unless DuckDB has the function for just these types, and takes its state back."""
     cast = ", ".join(typed(each.sql, kind) for each, kind in zip(given, signature, strict=True))
-    only = f" FILTER ({Expr(call.tree['filter']).sql})" if call.tree["filter"] else ""
-    partial = f"{name}({cast}){only} EXPORT_STATE"
+    partial = f"{name}({cast}){_filter_of(call)} EXPORT_STATE"
     types = ", ".join(map(duck.literal, signature))
     try:
         state = columns.bind(f"SELECT {partial} FROM ({columns.stub(call.columns)}) LIMIT 0")
@@ -78,14 +88,17 @@ def aggregate(mover: Mover, node: logical.Aggregate, child: Relation) -> Relatio
     common = [key for key in node.keys if all(key in each for each in node.sets or ())]
     if child.local or (common and child.grouped_by(common)):
         return _finish(mover, node, child, {})
-    if not node.keys and (parts := _by_distinct_value(mover, node, child)):
+    if not node.keys and not node.sets and (parts := _by_distinct_value(mover, node, child)):
         return parts
     kept = {name: call for name, call in node.calls.items() if _ignores_repeats(call)}
     halves = {n: _halves(mover.columns, n, c) for n, c in node.calls.items() if n not in kept}
     finals: dict[str, str] = {}
     whole = [node.calls[name].sql for name, each in halves.items() if each is None]
+    extra = sorted({name for call in kept.values() for name in call.columns} - set(node.keys))
+    if extra or node.sets:
+        # Partial groups would be finer than the final ones, and so lose the order of the rows.
+        whole += [c.sql for c in node.calls.values() if syntax.calls(c.tree, _BY_POSITION)]
     if not whole:
-        extra = sorted({name for call in kept.values() for name in call.columns} - set(node.keys))
         split = {name: each for name, each in halves.items() if each}
         child, finals = _partial(mover, child, [*node.keys, *extra], split)
         whole = [call.sql for call in kept.values() if call.tree.get("distinct")]

@@ -42,6 +42,11 @@ def find_tables(
     """By name in lower case. Files get names of their own in the statement's text."""
     tables: dict[str, Table] = {}
     given = {name.lower(): value for name, value in given.items()}
+    for part in syntax.walk(statement.tree()):
+        if part.get("show_type") in ("SHOW_SPECIAL", "SHOW_FROM"):
+            # DuckDB would list its own, which are none.
+            known = ", ".join(sorted({*given, *named.names(readers._session)})) or "none"
+            raise UsageError(f"SHOW cannot list things here; the tables are: {known}")
     found = sorted(mentions.tables(statement.tree()), key=lambda table: -table["query_location"])
     for table in found:
         name, file = table.get("table_name", ""), None

@@ -21,6 +21,7 @@ _MOMENTS = {"DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}
 _STAYING = re.compile(
     r"\b(BIT|TIME WITH TIME ZONE|UHUGEINT|BIGNUM|VARIANT|UNION|GEOMETRY|AGGREGATE_STATE|TUPLE)\b"
 )
+_INTERVAL = re.compile(r"""(?<!["'])\bINTERVAL\b(?!["'])""")
 
 
 @dataclass(frozen=True)
@@ -149,8 +150,18 @@ class Columns:
     def value_of(self, sql: str) -> Any:
         return self.bind(f"SELECT {sql}").fetchall()[0][0]
 
+    def moving(self, columns: Sequence[str]) -> str:
+        """A select list for rows that leave a task. Intervals go as text, since in Arrow those of
+        more than 292 years in hours, such as the total within an average, silently overflow."""
+        casts = {
+            name: typed(name, _INTERVAL.sub("VARCHAR", self.types[name]))
+            for name in columns
+            if _INTERVAL.search(self.types[name])
+        }
+        return select_list(columns, casts)
+
     def schema(self, columns: Sequence[str]) -> pa.Schema:
-        sql = f"SELECT {select_list(columns)} FROM ({self.stub(columns)})"
+        sql = f"SELECT {self.moving(columns)} FROM ({self.stub(columns)})"
         return self.bind(sql).to_arrow_table().schema
 
     def check_movable(self) -> None:

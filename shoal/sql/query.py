@@ -121,7 +121,8 @@ class Query:
             bound = self._bind(Binder.over(mover.columns, sources), mover, sources)
             outputs = [output.column for output in bound.outputs]
             relation = Planner(mover).plan(pushdown.optimise(bound.node, frozenset(outputs)))
-            listed = ", ".join(f"{column} AS __{at}" for at, column in enumerate(outputs))
+            given = map(_checked, outputs, self.types)
+            listed = ", ".join(f"{value} AS __{at}" for at, value in enumerate(given))
             last = mover.fragment(relation, f"SELECT {listed} FROM ({relation.sql})")
         mover.report.finish(last.partitions, relation.work, "give the result")
         self.lines[:] = mover.report.lines()
@@ -155,6 +156,14 @@ class Query:
         if list(map(str, found)) != self.types:
             raise UnsplittableError("its parts have other types than the whole")
         return bound
+
+
+def _checked(column: str, kind: str) -> str:
+    """Arrow holds an interval's hours as nanoseconds, and DuckDB lets those overflow."""
+    if kind != "INTERVAL":
+        return column
+    refusal = "error('an interval has over 292 years in hours; cast it to text, or use epoch')"
+    return f"CASE WHEN abs(hour({column})) > 2562046 THEN {refusal} ELSE {column} END"
 
 
 def _over_nothing(columns: Columns, node: Node) -> str:

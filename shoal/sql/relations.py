@@ -158,7 +158,7 @@ class Mover:
         """The same partitions, computed once and kept on their nodes."""
         if relation.stage:
             return relation
-        sql = f"SELECT {select_list(relation.columns)} FROM ({relation.sql})"
+        sql = f"SELECT {self.columns.moving(relation.columns)} FROM ({relation.sql})"
         return replace(self._written(relation, sql, Whole(), "keep"), keys=relation.keys)
 
     def repeatable(self, relation: Relation) -> Relation:
@@ -209,7 +209,7 @@ class Mover:
 
     def routed(self, relation: Relation, target: str, partitions: int, ending: str) -> Relation:
         """Each row in the partition that the expression `target` gives."""
-        listed = f"{select_list(relation.columns)}, CAST({target} AS USMALLINT)"
+        listed = f"{self.columns.moving(relation.columns)}, CAST({target} AS USMALLINT)"
         sql = f"SELECT {listed} FROM ({relation.sql})"
         return self._written(relation, sql, ByLastColumn(partitions), ending)
 

@@ -13,8 +13,10 @@ from shoal.sql.relations import Mover, Relation
 def concatenated(mover: Mover, parts: list[Relation]) -> Relation:
     """The partitions of relations that have the same columns, one after another."""
     columns, rows = parts[0].columns, sum(part.rows for part in parts)
-    texts = [f"SELECT {select_list(columns)} FROM ({part.sql})" for part in parts]
-    if all(part.local for part in parts):
+    local = all(part.local for part in parts)
+    listed = select_list(columns) if local else mover.columns.moving(columns)
+    texts = [f"SELECT {listed} FROM ({part.sql})" for part in parts]
+    if local:
         sql = " UNION ALL ".join(f"({text})" for text in texts)
         return replace(parts[0].beside(*parts[1:]).then(sql, columns, "union"), rows=rows)
     operator = Union(*map(mover.fragment, parts, texts))

@@ -1,5 +1,8 @@
 import json
+import os
+import pty
 import signal
+import subprocess
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,6 +10,7 @@ import pytest
 
 import shoal
 from tests.sql.conftest import Tables
+from tests.support.clusters import SHOAL, environment_for
 from tests.support.waiting import until
 
 JOIN = "SELECT a.s, count(*) FROM a JOIN c USING (i) WHERE a.l > 3 GROUP BY 1"
@@ -133,3 +137,40 @@ def test_a_query_outlives_the_node_that_held_its_shuffles(start_cluster, folder)
         until(lambda: pid not in own.described["pids"].values())
         assert dataset.collect() == before
     assert len(own.attempts(sc.job_id)) > tried + 3
+
+
+def test_what_cannot_be_answered_rightly_is_refused(split):
+    with pytest.raises(shoal.TaskError, match="over 292 years"):
+        split.sql("SELECT to_hours(3000000)").collect()
+    with pytest.raises(shoal.UsageError, match="the tables are: a, b, c"):
+        split.sql("SHOW TABLES")
+
+
+def test_the_prompt_reads_a_named_table_in_the_block_store_and_outlives_mistakes(cluster, split):
+    split.sql("SELECT id FROM a").write_parquet("shoal://prompt/ids")
+    assert split.sql("SELECT count(*) n FROM 'shoal://prompt/ids'").collect() == [{"n": 120}]
+    assert cluster.shoal("table", "define", "ids", "shoal://prompt/ids").returncode == 0
+    assert "shoal://prompt/ids" in cluster.shoal("table", "ls").stdout
+    keyboard, terminal = pty.openpty()
+    with subprocess.Popen(
+        [SHOAL, "sql", "--retries", "0"],
+        env=environment_for(cluster.home),
+        stdin=terminal,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as prompt:
+        try:
+            for typed, answer in [
+                ("SELECT nope FROM ids;", "line 1, column 8"),
+                ("SELECT 'x'::INT FROM ids;", "Could not convert"),
+                ("SELECT sum(id)\nFROM ids;", "7140"),
+            ]:
+                os.write(keyboard, f"{typed}\n".encode())
+                assert any(answer in line for line in prompt.stdout)
+        finally:
+            prompt.kill()
+            os.close(keyboard)
+            os.close(terminal)
+    assert cluster.shoal("table", "drop", "ids").returncode == 0
+    assert "no table ids" in cluster.shoal("sql", "FROM ids").stderr
