@@ -65,6 +65,9 @@ def save(call: Save, job_id: str) -> Orders:
         return orders(call.name)
     parts = Part.objects.filter(stream=call.name, late=False)
     if call.progress.batches > before.batches:
+        named = {*call.parts, *call.late}
+        if Part.objects.filter(stream=call.name, digest__in=named).count() < len(named):
+            raise RefusalError(409, f"the stream {call.name} lost part of a batch; run it again")
         changes["progress"] = msgspec.to_builtins(_close_round(call, job_id, before))
         parts.filter(digest__in=call.late).update(late=True)
     Stream.objects.filter(name=call.name).update(point=call.point, **changes)

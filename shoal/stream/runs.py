@@ -214,7 +214,9 @@ class _Run:
                 point.id = secrets.token_hex(4)
                 return
             raise
-        if self.output.skips_empty and current.staged and not current.staged[0].records:
+        # What a `transform` wrote was staged before the stream's own output.
+        skips = dataset is not None and self.output.skips_empty
+        if skips and current.staged and not current.staged[-1].records:
             empty = current.staged.pop()
             empty.sink.abort(empty.commit_id)
         progress = Progress(

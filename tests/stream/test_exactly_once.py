@@ -172,3 +172,13 @@ def test_another_job_publishes_what_an_ended_one_saved(
             run()
     folders.drop({"n": 2})
     assert run() == [{"n": 1}, {"n": 2}]
+
+
+def test_an_empty_side_output_does_not_cost_a_batch_its_records(sc, folders, tmp_path):
+    def keep_rejects(batch):
+        batch.filter(lambda n: n < 0).write_json(tmp_path / "rejects")
+        return batch
+
+    folders.drop(1, 2)
+    sc.watch(folders.input, "json").transform(keep_rejects).write_json(folders.output, until_idle=0)
+    assert folders.written() == [1, 2]
