@@ -80,6 +80,9 @@ class Graph:
         """The least total weight from `source`; `math.inf` where it cannot be reached."""
         if self._numbering.negative:
             refuse(self._numbering.negative, "shortest paths need weights of 0 or more")
+        if self._numbering.unclear:
+            reason = "it has no key 'weight'; name one so, or use bfs to count edges"
+            refuse(self._numbering.unclear, reason)
         compute = partial(algorithms.distances, self._number_of(source), True)
         return self._pairs(self._run(Program("shortest_paths", compute, "min")))
 

@@ -37,6 +37,8 @@ class Links:
     sources: Array
     targets: Array
     weights: Array | None
+    # A dict with no weight but some other number, which may have been meant as one.
+    unclear: dict[Any, Any] | None = None
 
     def record(self, index: int | np.integer) -> tuple[Any, ...]:
         assert self.weights is not None
@@ -49,16 +51,24 @@ Columns = tuple[Array, Array, Array | None]
 
 def read_links(shape: Shape, partition: int, source: Source) -> Iterator[Links]:
     pending: list[Columns] = []
-    count = 0
+    count, unclear = 0, None
     for batch in filter(len, source.batches()):
         with located(batch):
             pending.append(_columns(shape, batch))
-        count += len(batch)
+        count, unclear = count + len(batch), unclear or _unclear(shape, batch)
         if count >= CHUNK:
-            yield _chunk(shape, pending)
+            yield _chunk(shape, pending, unclear)
             pending, count = [], 0
     if pending:
-        yield _chunk(shape, pending)
+        yield _chunk(shape, pending, unclear)
+
+
+def _unclear(shape: Shape, batch: Batch) -> dict[Any, Any] | None:
+    first = None if isinstance(batch, Pairs) else rows(batch[:1])[0]
+    if not isinstance(first, dict) or shape.fields[2] in first:
+        return None
+    others = (value for name, value in first.items() if name not in shape.fields)
+    return first if any(isinstance(value, numbers.Real | Decimal) for value in others) else None
 
 
 def read_ids(partition: int, source: Source) -> Iterator[Links]:
@@ -76,7 +86,7 @@ def all_weights(ends: Array, weights: Array | None) -> Array:
     return np.ones(len(ends)) if weights is None else weights
 
 
-def _chunk(shape: Shape, pending: list[Columns]) -> Links:
+def _chunk(shape: Shape, pending: list[Columns], unclear: dict[Any, Any] | None) -> Links:
     sources, targets = joined(c[0] for c in pending), joined(c[1] for c in pending)
     weights = None
     if any(columns[2] is not None for columns in pending):
@@ -88,7 +98,8 @@ def _chunk(shape: Shape, pending: list[Columns]) -> Links:
         ends = [sources.tolist(), targets.tolist()]
         _check_ids(list(zip(*ends, strict=True)), ends)
         raise
-    return Links(list(names), places[0][: len(sources)], places[-1][-len(targets) :], weights)
+    sources, targets = places[0][: len(sources)], places[-1][-len(targets) :]
+    return Links(list(names), sources, targets, weights, unclear)
 
 
 def _check_ids(records: list[Any], columns: list[list[Any]]) -> None:

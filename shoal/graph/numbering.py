@@ -73,6 +73,7 @@ class _Survey:
     # For each space, ids with the number of ends that each stands for.
     samples: list[list[tuple[Any, int]]]
     negative: tuple[Any, ...] | None
+    unclear: dict[Any, Any] | None
 
 
 class Numbering:
@@ -87,6 +88,7 @@ class Numbering:
         self.partitions = count = partitions or max(1, spread, -(-total // most))
         # The first record with a negative weight.
         self.negative = next((survey.negative for survey in surveys if survey.negative), None)
+        self.unclear = next((survey.unclear for survey in surveys if survey.unclear), None)
         bounds = [_bounds([survey.samples[s] for survey in surveys], count) for s in range(spaces)]
         whole = [all(survey.whole_numbers[s] for survey in surveys) for s in range(spaces)]
         chunks = np.bincount([survey.partition for survey in surveys], minlength=links.partitions)
@@ -123,7 +125,7 @@ def _survey(partition: int, chunks: Source) -> Iterator[_Survey]:
             negative = chunk.record((chunk.weights < 0).argmax())
         whole = [names.dtype != object for names in chunk.names]
         size = len(chunk.sources) or len(chunk.names[0])
-        yield _Survey(partition, size, whole, samples, negative)
+        yield _Survey(partition, size, whole, samples, negative, chunk.unclear)
 
 
 def _bounds(samples: list[list[tuple[Any, int]]], partitions: int) -> list[Any]:

@@ -15,6 +15,8 @@ from shoal.graph.numbering import Edges
 from shoal.graph.vertices import Vertices
 from shoal.runtime.failures import Culprit
 
+_FIXED = {int, float, str, bool, bytes, frozenset, type(None)}
+
 
 class Vertex:
     """One vertex in one superstep. Assign to `value` to change it."""
@@ -54,12 +56,12 @@ class Vertex:
     def send(self, target: Any, message: Any) -> None:
         """The target, which may be any vertex, gets the message in the next superstep."""
         self._partition.targets.append(target)
-        self._partition.messages.append(message)
+        self._partition.messages += _copies(message, 1)
 
     def send_to_neighbors(self, message: Any) -> None:
         neighbors = self.neighbors
         self._partition.targets += neighbors
-        self._partition.messages += [message] * len(neighbors)
+        self._partition.messages += _copies(message, len(neighbors))
 
     def aggregate(self, name: str, value: Any) -> None:
         self._partition.contributions.setdefault(name, []).append(value)
@@ -67,6 +69,14 @@ class Vertex:
     def vote_to_halt(self) -> None:
         """Sleep until a message comes."""
         self._partition.votes[self._slot] = True
+
+
+def _copies(message: Any, count: int) -> list[Any]:
+    """A recipient or a combiner may change a message, which no other vertex must see."""
+    kind = type(message)
+    if kind in _FIXED or (kind is tuple and _FIXED.issuperset(map(type, message))):
+        return [message] * count
+    return [deepcopy(message) for _ in range(count)]
 
 
 class _Partition:

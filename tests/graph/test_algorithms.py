@@ -110,3 +110,11 @@ def test_a_bad_edge_is_named(sc, bad, message):
 def test_an_unknown_source_is_named(sc):
     with pytest.raises(shoal.UsageError, match="source '1' is not a vertex"):
         Graph(sc.parallelize([(1, 2)])).bfs("1")
+
+
+def test_a_weight_under_another_name_is_not_taken_for_1(sc, tmp_path):
+    (tmp_path / "roads.csv").write_text("source,target,km\na,b,7\n")
+    graph = shoal.graph.Graph(sc.read_csv(tmp_path / "roads.csv"))
+    with pytest.raises(shoal.InputError, match=r"'km': 7.*no key 'weight'"):
+        graph.shortest_paths("a")
+    assert graph.bfs("a").collect_as_map() == {"a": 0, "b": 1}

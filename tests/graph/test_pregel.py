@@ -106,3 +106,16 @@ def test_convergence_is_plotted_by_superstep(sc, cluster):
     assert numbers == (1, 2, 3)
     assert changes[0] == pytest.approx(0.85 / 3)
     assert changes[2] < changes[0]
+
+
+def test_each_recipient_may_change_its_message(sc):
+    def trace(vertex, paths):
+        if vertex.superstep == 0:
+            vertex.send_to_neighbors([vertex.id])
+        for path in paths:
+            path.append(vertex.id)
+            vertex.value = path
+        vertex.vote_to_halt()
+
+    graph = shoal.graph.Graph(sc.parallelize([(0, 1), (0, 2)]))
+    assert graph.pregel(trace).collect_as_map() == {0: None, 1: [0, 1], 2: [0, 2]}
