@@ -27,7 +27,7 @@ def main(sc):
     return sc.range({TASKS}, partitions={TASKS}).map(lambda n: seen.add() or n or print(n)).count()
 """
 TINY = "def main(sc): return sc.range(2, partitions=2).count()"
-COMMANDS = ("run wc input=shoal://one.txt", "jobs", "nodes", "schedules", "secret list", "fs ls")
+COMMANDS = ("run wc input=shoal://one.txt", "jobs", "nodes", "schedules", "secret ls", "fs ls")
 JOB_COMMANDS = ("wait {}", "logs {}", "cancel {}")
 SEARCHES = ("state=failed", "state=succeeded", "q=absent", "owner=admin", "pool=x", "definition=x")
 PAGES = "/ /?q=absent /submit/ /definitions/ /schedules/ /files/ /cluster/ /secrets/ /account/"

@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Annotated
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from ninja import FilterLookup, FilterSchema
 
-from jobs.models import Job
+from jobs.models import Definition, Job
 from shoal.protocol.records import AttemptState, Cause, JobState
 
 _SEARCHED = ["name__icontains", "id__startswith", "error__icontains", "params__icontains"]
@@ -18,9 +18,14 @@ class JobFilter(FilterSchema):
     q: Annotated[str | None, FilterLookup(_SEARCHED)] = None
     state: JobState | None = None
     owner: Annotated[str | None, FilterLookup("owner__username")] = None
-    definition: Annotated[str | None, FilterLookup("definition__name")] = None
+    definition: str | None = None
     pool: str | None = None
     since: Annotated[datetime | None, FilterLookup("created_at__gte")] = None
+
+    def filter_definition(self, name: str | None) -> Q:
+        """By its versions' ids: given a join, PostgreSQL would go through every job."""
+        versions = Definition.objects.filter(name=name).values_list("pk", flat=True)
+        return Q() if name is None else Q(definition__in=list(versions))
 
     def jobs(self) -> QuerySet[Job]:
         jobs = Job.objects.defer("source", "modules", "result").select_related("owner")
