@@ -1,0 +1,1 @@
+"""Home folders that releases have made, and the programs that filled them."""
