@@ -111,7 +111,7 @@ class JobClient:
         self.connection.post(f"{self._path}/memos", memo)
 
     def plot(self, point: Point) -> None:
-        self.connection.post(f"{self._path}/points", point)
+        self.connection.post(f"{self._path}/points", self.mask.within(point))
 
     def end(self, end: End) -> None:
         """Report the driver's end, and return once the coordinator has acted on it."""

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from msgspec import msgpack
+from msgspec import msgpack, structs
 
 from shoal.client.job import JobClient
 from shoal.client.keeper import process_name
@@ -102,6 +102,8 @@ class Queue:
         return self.settle([Settlement(item.id, item.claim, None, str(error), float(delay))])[0]
 
     def settle(self, settlements: Iterable[Settlement]) -> list[bool]:
+        if mask := self.client.mask:
+            settlements = (structs.replace(each, error=mask(each.error)) for each in settlements)
         chunks = draining.chunks(settlements, lambda each: len(each.result or each.error))
         return [counts for chunk in chunks for counts in self.call("settle", chunk, list[bool])]
 

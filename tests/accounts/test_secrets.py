@@ -54,3 +54,20 @@ def test_masking_does_not_depend_on_where_output_is_cut(words, size):
         shown += safe
     assert shown + mask(held) == mask(text)
     assert PASSWORD not in mask(text)
+
+
+def test_a_secret_is_masked_in_the_errors_of_queue_items(cluster):
+    cluster.api.put("/secrets/QUEUE_URL", json={"value": URL}).raise_for_status()
+    source = """
+        import os
+        def main(sc):
+            queue = sc.queue("masked")
+            queue.configure(max_attempts=1)
+            queue.put_many([1, 2])
+            queue.fail(queue.claim()[0], os.environ["QUEUE_URL"])
+            queue.process(lambda _: int(os.environ["QUEUE_URL"]))
+    """
+    job = cluster.run(source, {"secrets": ["QUEUE_URL"]})
+    assert job["state"] == "succeeded", job["error"]
+    errors = [item["error"] for item in cluster.items("/queues/masked/items")]
+    assert [MASK in error and PASSWORD not in error for error in errors] == [True, True]
