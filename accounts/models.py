@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
 from django.db import models
 
 
@@ -47,6 +48,10 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if self.kind == Token.Kind.JOIN and self.user_id and not self.user.has_role(Role.ADMIN):
+            raise ValidationError("a join token must belong to an admin")
 
 
 class Secret(models.Model):

@@ -3,12 +3,14 @@
 import hashlib
 import secrets
 
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import Http404
 
 from accounts import audit
 from accounts.access import require
 from accounts.models import Role, Token, User
+from shoal.errors import UsageError
 
 
 def _digest(token: str) -> str:
@@ -24,6 +26,9 @@ def adopt(user: User, kind: Token.Kind, name: str, token: str) -> None:
 
 def user_for(token: str, kind: Token.Kind = Token.Kind.API) -> User | None:
     users = User.objects.filter(tokens__digest=_digest(token), tokens__kind=kind, is_active=True)
+    if kind == Token.Kind.JOIN:
+        # A node is given jobs' secrets, so the right to add one ends with the role.
+        users = users.filter(role=Role.ADMIN)
     return users.first()
 
 
@@ -41,7 +46,12 @@ def issue(caller: User, name: str, kind: Token.Kind, username: str | None = None
         require(caller, Role.ADMIN)
     if user is None:
         raise Http404(f"there is no user {username}")
-    token = mint(Token(user=user, kind=kind, name=name))
+    token = Token(user=user, kind=kind, name=name)
+    try:
+        token.clean()
+    except ValidationError as error:
+        raise UsageError(" ".join(error.messages)) from None
+    mint(token)
     audit.record(caller, token, f"made this {kind} token for {user}")
     return token
 

@@ -7,6 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from accounts.access import user_of
 from cluster import locks
 from cluster.paging import Paging
 from jobs import queues, streams
@@ -52,7 +53,10 @@ def lock_list(request: HttpRequest) -> HttpResponse:
 
 def stream_list(request: HttpRequest) -> HttpResponse:
     page = _paging(request).page(Stream.objects.defer("point"), "name")
-    page["items"] = [(stream, streams.is_running(stream.name)) for stream in page["items"]]
+    page["items"] = [
+        (stream, streams.is_running(stream.name), streams.may_steer(user_of(request), stream))
+        for stream in page["items"]
+    ]
     return render(request, "dashboard/streams.html", page)
 
 

@@ -6,9 +6,12 @@ from django.db.models import F
 from django.db.models.functions import Length
 from django.http import Http404
 
+from accounts import access
+from accounts.models import User
 from cluster import leases, locks
 from cluster.problems import RefusalError
 from jobs import resume_points, series
+from jobs.models import Job
 from jobs.stream_models import Part, Stream
 from shoal.errors import ReplacedError, UsageError
 from shoal.protocol import limits
@@ -95,9 +98,19 @@ def orders(name: str) -> Orders:
     return Orders(msgspec.convert(stream.progress, Progress), stream.stop, stream.refreshes)
 
 
+def may_steer(user: User, stream: Stream) -> bool:
+    """A stream is its last job's owner's; once that job is off the record, any submitter's."""
+    owners = Job.objects.filter(pk=stream.job).values_list("owner", flat=True)
+    return access.may_steer(user, owners.first() or user.pk)
+
+
 @transaction.atomic
-def steer(call: Steer) -> None:
+def steer(user: User, call: Steer) -> None:
     stream = Stream.objects.filter(name=call.name)
+    if not all(may_steer(user, found) for found in stream.only("job")):
+        raise access.ForbiddenError(
+            f"the stream {call.name} is another user's; only its owner or an admin may do this"
+        )
     if call.order == "delete":
         if is_running(call.name):
             raise RefusalError(409, f"the stream {call.name} is running; stop it first")

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from django.http import HttpRequest
 from ninja import Query, Router, Schema, Status
 
+from accounts.access import user_of
 from cluster.paging import Page, Paging
 from jobs import streams
 from jobs.stream_models import Stream
@@ -32,12 +33,12 @@ def list_streams(request: HttpRequest, paging: Query[Paging]) -> Any:
 @router.post("/{order}", response={204: None})
 def steer(request: HttpRequest, order: Literal["stop", "refresh", "clear_late"], name: str) -> Any:
     """End the stream after its batch, reload its tables, or delete its late records."""
-    streams.steer(Steer(name, order))
+    streams.steer(user_of(request), Steer(name, order))
     return Status(204, None)
 
 
 @router.delete("", response={204: None})
 def delete_stream(request: HttpRequest, name: str) -> Any:
     """Forget a stopped stream's offsets, state and late records. Its output stays."""
-    streams.steer(Steer(name, "delete"))
+    streams.steer(user_of(request), Steer(name, "delete"))
     return Status(204, None)

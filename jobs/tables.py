@@ -16,6 +16,7 @@ from shoal.protocol import limits
 from shoal.protocol.tables import NamedTable
 
 _NAME = re.compile(r"[a-z]\w{0,99}", re.ASCII)
+_PASSWORD_IN_URL = re.compile(r"://[^/:@]*:[^/@]+@")
 # The query and its values are this program's parameters, never part of its text.
 _QUERY = '''from shoal.sql.preview import preview
 
@@ -35,6 +36,11 @@ def put(table: NamedTable) -> Table:
         )
     if not (table.path.startswith("/") or "://" in table.path):
         raise UsageError(f"a table's path must be absolute or a URL, not {table.path!r}")
+    if _PASSWORD_IN_URL.search(table.path):
+        raise UsageError(
+            "every viewer can read a table's path, so it cannot hold a password; "
+            "store credentials with `shoal secret set`"
+        )
     fields = {"path": table.path, "format": table.format or ""}
     stored = fields | {"options": table.options, "columns": table.columns}
     return Table.objects.update_or_create(name=name, defaults=stored)[0]

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Literal
 
 from django.db import connection
+from django.http import Http404
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
@@ -59,8 +60,12 @@ async def relay(request: Request) -> Response:
     right: Literal["read", "write"] = (
         "read" if request.method == "GET" or kind == "checks" else "write"
     )
-    peer = await in_database(lambda: nodes.peer(nodes.find(name), right, file_of(block)))
-    if not hmac.compare_digest(bearer(request).encode(), peer.ticket.encode()):
+    try:
+        peer = await in_database(lambda: nodes.peer(nodes.find(name), right, file_of(block)))
+    except Http404:
+        # Only a ticket's holder may learn which nodes there are.
+        peer = None
+    if peer is None or not hmac.compare_digest(bearer(request).encode(), peer.ticket.encode()):
         raise RefusalError(401, "this call needs a ticket")
     path = f"/{kind}/{block}" + (f"?{request.url.query}" if request.url.query else "")
     length = int(request.headers.get("Content-Length", 0))

@@ -14,6 +14,7 @@ from websockets.sync.client import connect
 from accounts import tokens
 from accounts.models import Role, Token, User
 from jobs import definitions, submission
+from jobs.stream_models import Stream
 from shoal_site import asgi
 
 PUBLIC = ("/sign-in/", "/sign-in/link/")
@@ -79,7 +80,7 @@ def test_routes_outside_django_refuse_a_caller_with_no_credentials(cluster):
         (min(route.methods), re.sub(r"{.*?}", "1", (outer.path if inner else "") + path))
         for inner, outer in routes
         for route in inner or [outer]
-        for path in [route.path.replace("{node}", "node-1")]
+        for path in {route.path.replace("{node}", node) for node in ("node-1", "unknown")}
     ]
     assert len(calls) > 20
     with httpx.Client(base_url=cluster.url, timeout=60) as anonymous:
@@ -123,6 +124,44 @@ def test_a_submitter_steers_only_their_own_jobs(users):
         for verb in ("cancel", "rerun"):
             response = client.post(f"/api/v1/jobs/{job.id}/{verb}", {}, "application/json")
             assert response.status_code in ((201, 202) if allowed else (403,))
+
+
+def test_a_submitter_steers_only_their_own_streams(users, client):
+    other = User.objects.create_user("other", role=Role.SUBMITTER)
+    job = submission.submit(other, definitions.find("recovery"), {}, {})
+    for user, allowed in [(users[Role.SUBMITTER], False), (other, True), (users[Role.ADMIN], True)]:
+        Stream(name="s", job=job.id, point=b"").save()
+        client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+        assert ("DELETE /streams" in client.get("/streams/").text) == allowed
+        for order in ("stop", "refresh", "clear_late"):
+            response = client.post(f"/api/v1/streams/{order}?name=s")
+            assert response.status_code == (204 if allowed else 403)
+        client.delete("/api/v1/streams?name=s")
+        assert Stream.objects.exists() != allowed
+
+
+def test_a_join_token_serves_only_while_its_user_is_an_admin(users, client):
+    former = User.objects.create_user("former", role=Role.ADMIN)
+    token = tokens.issue(former, "rack 9", Token.Kind.JOIN)
+    assert tokens.user_for(token.text, Token.Kind.JOIN) == former
+    former.role = Role.VIEWER
+    former.save()
+    assert tokens.user_for(token.text, Token.Kind.JOIN) is None
+
+    client.force_login(users[Role.ADMIN], "django.contrib.auth.backends.ModelBackend")
+    body = {"name": "t", "kind": "join", "user": "former"}
+    assert client.post("/api/v1/tokens", body, "application/json").status_code == 400
+    form = client.post("/admin/accounts/token/add/", body | {"user": former.pk})
+    assert "must belong to an admin" in form.text
+    assert Token.objects.count() == 1
+
+
+def test_a_table_cannot_show_viewers_a_password(users, client):
+    client.force_login(users[Role.SUBMITTER], "django.contrib.auth.backends.ModelBackend")
+    for path, status in [("sftp://app:hunter2@files/a.csv", 400), ("s3://data/a:b@c.csv", 200)]:
+        response = client.put("/api/v1/tables/orders", {"path": path}, "application/json")
+        assert response.status_code == status
+        assert "hunter2" not in response.text + client.get("/api/v1/tables").text
 
 
 def test_only_an_admin_makes_tokens_for_nodes_or_for_others(users, client):
