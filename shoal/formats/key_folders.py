@@ -26,6 +26,8 @@ _TYPES: dict[str, tuple[str, Callable[[str], Any]]] = {
 def folder_name(key: str, value: Any) -> str:
     text = _NULL if value is None else str(value).lower() if type(value) is bool else str(value)
     name = f"{quote(key, safe=' ')}={quote(text, safe=' ')}"
+    # Readers skip a folder whose name begins with a dot.
+    name = re.sub(r"^\.", "%2E", name)
     if len(name) > _LONGEST_NAME:
         raise OutputError(f"the value of {key!r} is too long for a folder's name: {text[:80]!r}…")
     return name

@@ -107,7 +107,8 @@ def _variables(value: Any) -> dict[Any, Any]:
     if type(value) is tuple:
         return dict(enumerate(value))
     if not isinstance(value, FunctionType):
-        return {}
+        held = getattr(value, "__dict__", {}) if callable(value) else {}
+        return {} if isinstance(value, type) else {f"self.{name}": v for name, v in held.items()}
     used = inspect.getclosurevars(value)
     parameters = inspect.signature(value).parameters.values()
     return {**used.globals, **used.nonlocals, **{p.name: p.default for p in parameters}}

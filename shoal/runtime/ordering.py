@@ -1,11 +1,12 @@
-"""The order of sort keys: their own, with NaN and None last."""
+"""The order of sort keys: their own, with NaN and None last, within tuples too."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from enum import Enum
 from functools import cmp_to_key
 from heapq import nlargest, nsmallest
-from itertools import repeat
+from itertools import chain, repeat
 from operator import eq
 from types import NoneType
 from typing import Any
@@ -20,6 +21,45 @@ def is_missing(key: Any) -> bool:
 
 def _may_be_missing(kinds: set[type]) -> bool:
     return any(issubclass(kind, NoneType | float | np.floating) for kind in kinds)
+
+
+class _Edge(Enum):
+    """Stands for a missing part of a tuple, and is below or above everything else."""
+
+    LOWEST, HIGHEST = False, True
+
+    def __lt__(self, other: Any) -> bool:
+        return other is not self and not self.value
+
+    def __gt__(self, other: Any) -> bool:
+        return other is not self and self.value
+
+
+def comparable(key: Any, ascending: bool) -> Any:
+    """A NaN in a tuple compares without an error, but would leave the others out of order."""
+    if not isinstance(key, tuple) or type(key).__lt__ is not tuple.__lt__:
+        return key
+    edge = _Edge(bool(ascending))
+    return tuple([edge if is_missing(part) else comparable(part, ascending) for part in key])
+
+
+def _all_comparable(keys: list[Any], kinds: set[type], ascending: bool) -> list[Any]:
+    parts = keys
+    while any(issubclass(kind, tuple) for kind in kinds):
+        tuples = parts if kinds == {tuple} else [each for each in parts if isinstance(each, tuple)]
+        parts = list(chain.from_iterable(tuples))
+        kinds = set(map(type, parts))
+        if _has_missing(parts, kinds):
+            return [comparable(key, ascending) for key in keys]
+    return keys
+
+
+def _has_missing(keys: list[Any], kinds: set[type]) -> bool:
+    if not _may_be_missing(kinds):
+        return False
+    if kinds <= {int, float, str}:
+        return not all(map(eq, keys, keys))
+    return any(map(is_missing, keys))
 
 
 def argsort(keys: list[Any], ascending: bool) -> list[int]:
@@ -39,13 +79,15 @@ def split_and_sort(keys: list[Any], ascending: bool) -> tuple[list[int], list[in
         count = int(np.count_nonzero(numbers == numbers))
         return order[:count].tolist(), order[count:].tolist()
     present, missing = _split(keys, kinds)
+    keys = _all_comparable(keys, kinds, ascending)
     with _explaining(keys, present):
         return sorted(present, key=keys.__getitem__, reverse=not ascending), missing
 
 
 def first_places(n: int, keys: list[Any], ascending: bool) -> list[int]:
     """The start of `argsort`, without sorting the rest."""
-    present, missing = _split(keys, set(map(type, keys)))
+    present, missing = _split(keys, kinds := set(map(type, keys)))
+    keys = _all_comparable(keys, kinds, ascending)
     with _explaining(keys, present):
         places = (nsmallest if ascending else nlargest)(n, present, keys.__getitem__)
     return (places + missing)[: max(0, n)]
@@ -53,7 +95,7 @@ def first_places(n: int, keys: list[Any], ascending: bool) -> list[int]:
 
 def _split(keys: list[Any], kinds: set[type]) -> tuple[Sequence[int], list[int]]:
     places = range(len(keys))
-    if not _may_be_missing(kinds) or (kinds <= {int, float} and all(map(eq, keys, keys))):
+    if not _has_missing(keys, kinds):
         return places, []
     missing = [index for index in places if is_missing(keys[index])]
     return [index for index in places if not is_missing(keys[index])], missing
@@ -77,9 +119,12 @@ def _as_numbers(keys: list[Any], kinds: set[type]) -> NDArray[Any] | None:
 
 def ranges_of(keys: list[Any], bounds: list[Any], ascending: bool) -> NDArray[np.uint32]:
     """The partition of each key, given the ascending keys at which partitions end."""
-    last = len(bounds)
+    last, kinds = len(bounds), set(map(type, keys))
+    keys = _all_comparable(keys, kinds, ascending)
     try:
-        if not _may_be_missing(set(map(type, keys))):
+        if (edged := _all_comparable(bounds, set(map(type, bounds)), ascending)) is not bounds:
+            bounds = sorted(edged)
+        if not _has_missing(keys, kinds):
             found = np.fromiter(map(bisect_left, repeat(bounds), keys), np.uint32, len(keys))
         else:
             end = last if ascending else 0

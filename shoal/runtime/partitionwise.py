@@ -9,6 +9,8 @@ from shoal.runtime import columnar, origins
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, batched, origin_of, pairs, records, rows
 from shoal.runtime.failures import blame
+from shoal.runtime.groups import keyed
+from shoal.runtime.keys import with_one_nan
 from shoal.runtime.narrow import Narrow
 from shoal.runtime.operator import Operator
 
@@ -101,5 +103,6 @@ def glom(attempt: Attempt, partition: int, batches: Iterator[Batch]) -> Iterator
 def values_of(
     key: Any, attempt: Attempt, partition: int, batches: Iterator[Batch]
 ) -> Iterator[Batch]:
-    for batch in map(pairs, batches):
-        yield [v for k, v in zip(batch.keys, batch.values, strict=True) if k == key]
+    (key,) = with_one_nan([key])
+    for batch in keyed(batches):
+        yield [v for k, v in zip(batch.keys, batch.values, strict=True) if k is key or k == key]

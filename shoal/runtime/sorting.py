@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from shoal.runtime import ordering, origins
@@ -135,8 +136,10 @@ class _Sorter:
             yield ready, ordering.argsort(ready.keys, self._ascending)
 
     def _before(self, keys: list[Any], bound: Any, inclusive: bool) -> int:
+        ordered = partial(ordering.comparable, ascending=self._ascending)
+        bound = ordered(bound)
         if self._ascending:
-            return (bisect_right if inclusive else bisect_left)(keys, bound)
+            return (bisect_right if inclusive else bisect_left)(keys, bound, key=ordered)
         if inclusive:
-            return bisect_left(keys, True, key=lambda key: bool(key < bound))
-        return bisect_left(keys, True, key=lambda key: not bound < key)
+            return bisect_left(keys, True, key=lambda key: bool(ordered(key) < bound))
+        return bisect_left(keys, True, key=lambda key: not bound < ordered(key))

@@ -114,6 +114,27 @@ def test_the_largest_and_smallest_are_those_of_a_sort(sc, missing):
     assert list(map(repr, data.top(26)[24:])) == ["1.0", repr(missing)]
 
 
+@pytest.mark.parametrize("ascending", [True, False])
+def test_missing_parts_of_tuples_go_last(either, ascending):
+    parts = [3.0, math.nan, 1.0, None, np.float64(2)]
+    items = [((n % 3, parts[n % 5]), n) for n in range(900)]
+    sign = 1 if ascending else -1
+
+    def rank(item):
+        first, second = item[0]
+        return sign * first, math.inf if second is None or math.isnan(second) else sign * second
+
+    expected = [n for _, n in sorted(items, key=rank)]
+    data = either.parallelize(items, 4)
+    assert data.sort_by_key(ascending, 7).values().collect() == expected
+    best = (data.take_ordered if ascending else data.top)(200, key=lambda item: item[0])
+    assert [n for _, n in best] == expected[:200]
+
+
+def test_nan_can_be_looked_up(sc):
+    assert sc.parallelize([(math.nan, 1), (0.5, 2), (math.nan, 3)], 2).lookup(math.nan) == [1, 3]
+
+
 def test_a_group_reads_as_a_list_does(either):
     def read(group):
         picks = group[0], group[-1], group[300:20:-7], group[5:9], group[9:5], 7 in group

@@ -208,3 +208,9 @@ def test_variance_is_accurate_far_from_zero(sc):
     small = [n % 7 / 8 for n in range(10_000)]
     variance = sc.parallelize(small, 3).map(lambda x: 1e9 + x).variance()
     assert variance == pytest.approx(statistics.pvariance(small), rel=1e-7)
+
+
+def test_a_reducer_that_cannot_be_sent_names_its_variable(sc):
+    guard = threading.Lock()
+    with pytest.raises(shoal.Error, match="its variable 'guard'"):
+        sc.range(3).map_reduce(lambda n: [(n, 1)], lambda key, values: [guard])

@@ -172,3 +172,8 @@ def test_dates_and_times_that_one_type_would_change_are_refused(cluster, tmp_pat
 def test_whole_numbers_share_a_column_with_other_numbers(sc, tmp_path, kind, values):
     getattr(sc.parallelize([{"n": n} for n in values], 1), f"write_{kind}")(str(tmp_path / "out"))
     assert [row["n"] for row in getattr(sc, f"read_{kind}")(str(tmp_path / "out"))] == values
+
+
+def test_a_key_that_begins_with_a_dot_hides_no_folder(sc, tmp_path):
+    sc.parallelize([{".k": "a", "v": 1}]).write_json(tmp_path / "out", partition_by=".k")
+    assert sc.read_json(tmp_path / "out").collect() == [{".k": "a", "v": 1}]
