@@ -26,11 +26,21 @@ def actions_of(job: Job) -> list[Action]:
     """An action replaces the one at its position, and all that came after that."""
     journal: list[Action] = []
     for link in _lineage(job):
-        journal = list(takewhile(lambda action: action.state == "succeeded", journal))
+        journal = _finished(journal)
         journaled = link.actions.exclude(position=OUTSIDE_JOURNAL)
         for action in journaled.defer("partitions", "failure").order_by("number"):
             journal[action.position :] = [action]
     return journal
+
+
+def _finished(journal: list[Action]) -> list[Action]:
+    """What a resumed job does not run again: all up to the first action that did not succeed.
+
+    A failure that the program caught stands if a write came after it, which must not be repeated.
+    """
+    writes = [at for at, a in enumerate(journal) if a.commit and a.state == "succeeded"]
+    settled = writes[-1] if writes else 0
+    return journal[:settled] + list(takewhile(lambda a: a.state == "succeeded", journal[settled:]))
 
 
 def history(job: Job) -> History:

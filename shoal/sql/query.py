@@ -160,10 +160,13 @@ class Query:
 
 def _checked(column: str, kind: str) -> str:
     """Arrow holds an interval's hours as nanoseconds, and DuckDB lets those overflow."""
-    if kind != "INTERVAL":
+    if "INTERVAL" not in kind:
         return column
+    # Inside a list or struct, the value's text shows every interval, however deep.
+    found = rf"regexp_extract_all(CAST({column} AS VARCHAR), '(\d+):\d\d:\d\d', 1)"
+    hours = f"abs(hour({column}))" if kind == "INTERVAL" else f"list_max({found}::DOUBLE[])"
     refusal = "error('an interval has over 292 years in hours; cast it to text, or use epoch')"
-    return f"CASE WHEN abs(hour({column})) > 2562046 THEN {refusal} ELSE {column} END"
+    return f"CASE WHEN {hours} > 2562046 THEN {refusal} ELSE {column} END"
 
 
 def _over_nothing(columns: Columns, node: Node) -> str:

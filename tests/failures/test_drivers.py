@@ -204,6 +204,20 @@ def test_resume_does_not_transform_an_overwritten_input_twice(resume, tmp_path):
     assert resume(source, job=("assert False", "pass")) == ["2"]
 
 
+def test_resume_does_not_repeat_a_write_that_followed_a_caught_failure(resume, tmp_path):
+    source = """
+        import contextlib, shoal
+        def main(sc, folder: str):
+            with contextlib.suppress(shoal.TaskError):
+                sc.range(1).map(lambda x: 1 / x).count()
+            sc.range(1).map(lambda x: ran(folder, "write")).write_text(f"{folder}/out")
+            assert False
+            return "done"
+    """
+    assert resume(source, job=("assert False", "pass")) == "done"
+    assert runs(tmp_path) == {"write": 1}
+
+
 def test_resume_never_mixes_two_versions_of_a_cache(resume):
     source = """
         def main(sc, folder: str):

@@ -140,8 +140,10 @@ def test_a_query_outlives_the_node_that_held_its_shuffles(start_cluster, folder)
 
 
 def test_what_cannot_be_answered_rightly_is_refused(split):
-    with pytest.raises(shoal.TaskError, match="over 292 years"):
-        split.sql("SELECT to_hours(3000000)").collect()
+    for value in ("to_hours(3000000)", "[{'wait': to_hours(3000000)}]"):
+        with pytest.raises(shoal.TaskError, match="over 292 years"):
+            split.sql(f"SELECT {value}").collect()
+    assert len(split.sql("SELECT [to_hours(30), NULL] AS waits").first()["waits"]) == 2
     with pytest.raises(shoal.UsageError, match="the tables are: a, b, c"):
         split.sql("SHOW TABLES")
 
