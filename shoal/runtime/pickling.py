@@ -35,6 +35,12 @@ def _held_apart(index: int) -> Any:
     return _apart.get()[index]
 
 
+def _interval(*parts: int) -> Any:
+    import pyarrow as pa
+
+    return pa.MonthDayNano(parts)
+
+
 class _Pickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO, in_driver: bool, apart: list[Apart] | None) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
@@ -49,6 +55,9 @@ class _Pickler(pickle.Pickler):
             return classes.lookup, (class_id,)
         if type(obj) is FunctionType and obj.__module__ in classes.MAIN_MODULES:
             return pickle.loads, (cloudpickle.dumps(obj),)
+        # Arrow's intervals claim to be built in, so pickle cannot find their class by itself.
+        if isinstance(obj, tuple) and type(obj).__name__ == "MonthDayNano":
+            return _interval, tuple(obj)
         if isinstance(obj, Apart) and self.apart is not None:
             self.apart.append(obj)
             return _held_apart, (len(self.apart) - 1,)

@@ -88,8 +88,12 @@ def test_a_column_of_numbers_and_text_suits_csv_but_not_parquet(sc, tmp_path):
     mixed.write_csv(tmp_path / "csv")
     found = [row["a"] for row in sc.read_csv(tmp_path / "csv").collect()]
     assert found == ["1", "x", str(2**70), '[1,"b"]']
+    # The two kinds meet within one batch, or only when the parts' schemas are merged.
+    within = sc.parallelize([{"a": 1}, {"a": "x"}] * 50, 1)
     with pytest.raises(shoal.Error, match="column 'a', which holds int and"):
-        mixed.write_parquet(tmp_path / "parquet")
+        within.write_parquet(tmp_path / "parquet")
+    with pytest.raises(shoal.Error, match="a has incompatible types: int64 vs string"):
+        sc.parallelize([{"a": 1}, {"a": "x"}], 2).write_parquet(tmp_path / "parquet")
     assert not (tmp_path / "parquet").exists()
 
 
