@@ -80,7 +80,12 @@ def _open_direct(path: Path) -> int | None:
 
 def _in_sectors(pieces: Iterable[memoryview]) -> Iterator[memoryview]:
     """In aligned memory. The last is padded, and `staged` cuts the file back to its size."""
-    buffer, used = memoryview(mmap.mmap(-1, _BUFFER, mmap.MAP_PRIVATE)), 0
+    memory = mmap.mmap(-1, _BUFFER, mmap.MAP_PRIVATE)
+    if sys.platform == "linux":
+        # Each write pins the buffer's pages one by one.
+        with suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    buffer, used = memoryview(memory), 0
     for piece in pieces:
         while piece:
             count = min(len(piece), _BUFFER - used)
