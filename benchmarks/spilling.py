@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from shoal.protocol.options import parse_size
@@ -57,11 +58,12 @@ def resident(node):
 
 
 def worked(node):
-    """The processor seconds of the node and its runners, which other programs do not add to."""
-    total = 0
+    """The user and system seconds of the node and its runners, which depend less on other work."""
+    total = np.zeros(2)
     for process in (node, *node.children(recursive=True)):
         with suppress(psutil.Error):
-            total += sum(process.cpu_times()[:4])
+            times = process.cpu_times()
+            total += times.user + times.children_user, times.system + times.children_system
     return total
 
 
@@ -94,13 +96,14 @@ def main():
             for name in arguments.workloads:
                 small, big = (run(cluster, node, name, count) for count in (large // 10, large))
                 growth = big["seconds"] / small["seconds"]
+                user, system = big["cpu"] / small["cpu"]
                 above = (max(small["peak"], big["peak"]) - idle) / memory
                 right = all(result["right"] and result["spilled"] for result in (small, big))
                 passed &= right and above <= MOST_MEMORY and growth <= MOST_GROWTH
                 print(
                     f"{name}: {'right' if right else 'WRONG, or no spill'}; "
                     f"{small['seconds']:.2f} s, and {big['seconds']:.2f} s for ten times as much "
-                    f"({growth:.1f}×; processor {small['cpu']:.2f} s and {big['cpu']:.2f} s); "
+                    f"({growth:.1f}×; user {user:.1f}×, system {system:.1f}×); "
                     f"memory above idle {above:.2f}× the budget",
                     flush=True,
                 )
