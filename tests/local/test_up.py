@@ -51,7 +51,7 @@ def test_a_taken_port_is_refused(tmp_path):
 def test_the_link_signs_in_once_and_nothing_outlives_sigkill(start_cluster):
     cluster = start_cluster()
     link = until(lambda: re.search(r"http\S+sesame=\S+", cluster.output))[0]
-    assert "sessionid" in httpx.get(link).cookies
+    assert any(name.startswith("shoal-session") for name in httpx.get(link).cookies)
     assert httpx.get(link).status_code == 403
 
     cluster.submit("""
