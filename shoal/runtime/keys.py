@@ -27,6 +27,7 @@ _PLAIN = frozenset({str, int, bytes, bool})
 _BY_VALUE = (str, bytes, numbers.Number, datetime.date, datetime.time, datetime.timedelta)
 _BY_VALUE_TOO = (uuid.UUID, PurePath, np.generic, enum.Enum)
 _NONE, _NAN = 0x5EA1_0001, 0x5EA1_0002
+_NOT_A_TIME = np.datetime64("NaT", "ns")
 _MIX = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 
@@ -104,7 +105,9 @@ def _one_nan(key: Any) -> Any:
                 key = copy.copy(key)
                 object.__setattr__(key, name, part)
         return key
-    return math.nan if isinstance(key, numbers.Number) and key != key else key
+    if isinstance(key, numbers.Number):
+        return key if key == key else math.nan
+    return _NOT_A_TIME if isinstance(key, np.datetime64) and key != key else key
 
 
 @functools.lru_cache(maxsize=256)

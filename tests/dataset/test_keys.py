@@ -183,3 +183,8 @@ def test_sums_of_floats_by_id_are_those_of_a_dict(either, odd):
         expected[key] = expected[key] + value if key in expected else value
     sums = either.parallelize(items, 1).reduce_by_key(add).collect()
     assert sorted(map(repr, sums)) == sorted(map(repr, expected.items()))
+
+
+def test_missing_times_are_one_group(sc):
+    times = sc.range(6, partitions=3).map(lambda _: np.datetime64("NaT", "ns"))
+    assert times.frequencies().values().collect() == [6]
