@@ -60,5 +60,5 @@ def output_folder(
     if "://" in target:
         return ObjectFolder(target, mode)
     if client:
-        sharing.prove_output(client.blocks, target)
+        sharing.prove_output(client.blocks, target, client.briefing.job)
     return LocalFolder(target, mode)

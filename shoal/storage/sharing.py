@@ -1,8 +1,8 @@
 """Prove that the nodes share a plain path, before any work relies on it."""
 
 import os
-import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from shoal.client.blocks.store import BlockStore
@@ -42,14 +42,21 @@ def prove_inputs(store: BlockStore, files: Sequence[InputFile]) -> None:
     store.shared.update(file.path for file in sample)
 
 
-def prove_output(store: BlockStore, target: str) -> None:
+def prove_output(store: BlockStore, target: str, job: str) -> None:
     folder = next((str(path) for path in Path(target).parents if os.path.isdir(path)), "/")
     if folder in store.shared:
         return
+    blind = None
+    # Named for the job, so that a restarted driver removes the one that its predecessor left.
+    marker = Path(folder, f".shoal-marker-{job}")
     try:
-        with tempfile.NamedTemporaryFile(dir=folder, prefix=".shoal-marker-") as marker:
-            os.chmod(marker.name, 0o644)
-            blind = _blind(store, [Sighting(marker.name, version_of(os.stat(marker.name)))])
+        marker.touch()
+        try:
+            with suppress(FileNotFoundError):
+                marker.chmod(0o644)
+                blind = _blind(store, [Sighting(str(marker), version_of(marker.stat()))])
+        finally:
+            marker.unlink(missing_ok=True)
     except OSError as error:
         raise OutputError(f"cannot write {target}: {error.strerror}") from None
     if blind:

@@ -68,7 +68,8 @@ def run(deployment, api, chance, work):
     for name in ("submitted", "connected"):
         written = "".join(part.read_text() for part in sorted((work / name).glob("part-*")))
         assert written.splitlines() == list(map(str, sorted(counts.items())))
-    assert sorted(path.name for path in work.iterdir()) == ["connected", "input", "submitted"]
+    left = sorted(path.name for path in work.iterdir())
+    assert left == ["connected", "input", "submitted"], left
     until(lambda: is_whole(deployment, api))
     until(lambda: not leftovers(deployment))
 

@@ -88,6 +88,19 @@ def test_a_driver_frozen_with_its_node_can_do_nothing_once_replaced(cluster, tmp
     assert (tmp_path / "out" / "part-00000").read_text() == "False\n"
 
 
+def test_a_driver_that_dies_while_it_checks_an_output_leaves_no_marker(cluster, tmp_path):
+    source = program("""
+        from shoal.storage import sharing
+
+        def main(sc, folder: str):
+            ask = sharing._blind
+            sharing._blind = lambda *arguments: die_once(folder) or ask(*arguments)
+            sc.range(1).write_text(f"{folder}/out")
+    """)
+    assert cluster.run(source, folder=tmp_path)["state"] == "succeeded"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["driver.died", "out"]
+
+
 def test_a_restart_that_would_repeat_a_committed_write_fails(cluster, tmp_path):
     source = program("""
         def main(sc, folder: str):
