@@ -76,6 +76,8 @@ class Daemon:
                 self.puller.pull(command)
             case messages.Kill():
                 self.slots.kill(command.attempts)
+            case messages.Recall():
+                self.slots.recall()
             case messages.StartDriver():
                 self.drivers.start(command.job, command.incarnation)
             case messages.StopDriver():

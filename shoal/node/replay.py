@@ -107,7 +107,7 @@ class _Replayer:
             else:
                 parts[read.stage] = {p: self._output(read.stage, p) for p in read.parts[partition]}
         name = self._output(spec.id, partition).attempt
-        return RunAttempt(spec.program, whole, Assignment(name, partition, 1, False, parts))
+        return RunAttempt(spec.program, whole, Assignment(name, partition, 1, None, parts))
 
     def run(self, stage: int, partition: int) -> None:
         """Shuffles go to the scratch folder. Results and outputs go nowhere."""

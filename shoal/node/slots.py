@@ -38,6 +38,10 @@ class _Work:
     killed: bool = False
     checks: int = 0
 
+    def is_overdue(self, busy_since: float, now: float) -> bool:
+        patience = self.assignment.patience
+        return patience is not None and now - max(self.queued, busy_since) > patience
+
 
 @dataclass
 class _JobHere:
@@ -86,6 +90,11 @@ class Slots:
                 if work := self._work.get(attempt):
                     work.killed = True
             self._dequeue([work for work in self._queue if work.killed], _KILLED)
+
+    def recall(self) -> None:
+        with self._changed:
+            long = [w for w in self._queue if (w.assignment.patience or 0) > limits.RETURN_AFTER]
+            self._dequeue(long, _RETURNED)
 
     def discard(self, discard: Discard) -> None:
         scratch = self._config.scratch
@@ -166,10 +175,7 @@ class Slots:
     def _watch(self, work: _Work, runner: Runner, started: float, memory: int) -> Failure | None:
         now = time.monotonic()
         with self._changed:
-            stale = now - limits.RETURN_AFTER
-            if started < stale:
-                waiting = [w for w in self._queue if w.assignment.ahead and w.queued < stale]
-                self._dequeue(waiting, _RETURNED)
+            self._dequeue([w for w in self._queue if w.is_overdue(started, now)], _RETURNED)
         if work.killed:
             return _KILLED
         timeout = runner.setup.briefing.options.task_timeout

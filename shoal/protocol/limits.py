@@ -81,7 +81,8 @@ OUTVOTES_BEFORE_QUARANTINE = 3
 # Scheduling
 DRIVERS_PER_SLOT = 4
 QUEUED_WORK = 0.05  # how much work a slot is sent ahead
-RETURN_AFTER = 0.25  # a node gives back work sent ahead that has not started by then
+RETURN_AFTER = 0.25  # a node gives back short work sent ahead that has not started by then
+LONGEST_AHEAD = 5.0  # longer tasks gain under a thousandth from being sent ahead
 TRANSFER_RATE = 100 * MB  # for each second; prices the wait for a node that has the data
 PULLED_SEGMENT = 128 * KB  # smaller ones are not worth pulling ahead of their reader
 LOCALITY_WAIT = 3.0

@@ -88,8 +88,8 @@ class Assignment(Struct, array_like=True):
     attempt: str
     partition: int
     slots: int
-    # Sent before a slot was free, so the node gives it back if it cannot start soon.
-    ahead: bool
+    # If it was sent before a slot was free: the seconds after which the node gives it back.
+    patience: float | None
     parts: dict[int, dict[int, Location]]
 
 
@@ -114,6 +114,10 @@ class Pull(Command):
 
 class Kill(Command):
     attempts: list[str]
+
+
+class Recall(Command):
+    """Another job wants slots: give back the long attempts that were sent ahead and still wait."""
 
 
 class StartDriver(Command):
@@ -151,6 +155,7 @@ NodeCommand = (
     | Launch
     | Pull
     | Kill
+    | Recall
     | StartDriver
     | StopDriver
     | Discard

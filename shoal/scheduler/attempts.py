@@ -2,6 +2,7 @@
 
 from shoal.protocol.messages import Assignment, Failure, Kill, Launch, Location
 from shoal.protocol.records import AttemptRecord, AttemptState
+from shoal.scheduler.sizing import patience_for
 from shoal.scheduler.state import SLOT, Stage, State
 
 
@@ -50,8 +51,8 @@ def send(state: State, attempt: AttemptRecord) -> None:
         for read, parent in stage.parents
         if read.parts is not None
     }
-    ahead = attempt.weight < attempt.slots * SLOT
-    assignment = Assignment(attempt.id, attempt.partition, attempt.slots, ahead, parts)
+    patience = patience_for(stage) if attempt.weight < attempt.slots * SLOT else None
+    assignment = Assignment(attempt.id, attempt.partition, attempt.slots, patience, parts)
     inputs = {
         read.stage: _locate_all(state, parent)
         for read, parent in stage.parents

@@ -3,7 +3,7 @@
 from collections import deque
 from itertools import islice
 
-from shoal.protocol.messages import attempt_id
+from shoal.protocol.messages import Recall, attempt_id
 from shoal.protocol.records import AttemptRecord, Cause
 from shoal.scheduler import attempts, demand, shares, verification
 from shoal.scheduler.locality import hint_for, locality_on
@@ -12,6 +12,8 @@ from shoal.scheduler.state import SLOT, Job, Node, Stage, State, Task
 
 # How many retries of one stage are looked at for each free slot.
 _CHOOSY_WINDOW = 32
+# A job of many quick actions would otherwise have work recalled for each of them.
+_CONTENTION_LASTS = 10.0
 
 
 def place(state: State) -> None:
@@ -19,6 +21,8 @@ def place(state: State) -> None:
     jobs = [job for job in state.jobs.values() if job.ready]
     if not jobs:
         return
+    if len(jobs) > 1:
+        _make_way(state)
     # Every node takes what is local to it before any node takes what is local to another.
     for may_move_data in (False, True):
         nodes = deque(sorted(state.free.values(), key=lambda node: node.load / node.record.slots))
@@ -29,6 +33,15 @@ def place(state: State) -> None:
             started = any(_start_one(state, job, node, may_move_data) for job in turn)
             if started and node.name in state.free:
                 nodes.append(node)
+
+
+def _make_way(state: State) -> None:
+    """Take back what a job sent ahead while it was alone, so that the next free slot is shared."""
+    if state.now >= state.contended_until:
+        for node in state.usable.values():
+            if len(node.running) > node.record.slots:
+                state.send(node, Recall())
+    state.contended_until = state.now + _CONTENTION_LASTS
 
 
 def _fits(job: Job, node: Node) -> bool:
@@ -116,7 +129,7 @@ def _start(state: State, stage: Stage, partition: int, node: Node) -> None:
         incarnation=node.record.incarnation,
         inputs=[parent.record.generation for _, parent in stage.parents],
         slots=slots,
-        weight=weight_of(stage, slots) if eager else slots * SLOT,
+        weight=weight_of(state, stage, slots) if eager else slots * SLOT,
         cause=cause,
         locality=locality_on(state, node, hint_for(stage, partition)),
         started_at=state.now,

@@ -5,7 +5,7 @@ import math
 from shoal.protocol import limits
 from shoal.protocol.options import Options
 from shoal.protocol.records import AttemptRecord
-from shoal.scheduler.state import SLOT, Node, Stage
+from shoal.scheduler.state import SLOT, Node, Stage, State
 
 
 def slot_memory(node: Node) -> int:
@@ -34,12 +34,18 @@ def slots_for(node: Node, stage: Stage, partition: int) -> int:
     return max(slots_needed(node, stage.job.record.options), min(raised, node.record.slots))
 
 
-def weight_of(stage: Stage, slots: int) -> int:
+def patience_for(stage: Stage) -> float:
+    """How long a task that was sent ahead may wait on its node."""
+    return max(limits.RETURN_AFTER, 1.25 * (stage.pace or 0))
+
+
+def weight_of(state: State, stage: Stage, slots: int) -> int:
     """Tasks known to be short weigh less than a slot, so several are sent at once."""
     if stage.pace is None or slots > 1:
         return slots * SLOT
-    # While plenty is left, the next task waits on the node, if it would not be given back.
-    doubled = stage.pace < 0.8 * limits.RETURN_AFTER and len(stage.ready) > stage.record.running
+    # While plenty is left, the next task waits on the node, unless that would delay another job.
+    longest = limits.RETURN_AFTER if state.now < state.contended_until else limits.LONGEST_AHEAD
+    doubled = patience_for(stage) <= longest and len(stage.ready) > stage.record.running
     return max(
         1, min(SLOT // 2 if doubled else SLOT, math.ceil(SLOT * stage.pace / limits.QUEUED_WORK))
     )

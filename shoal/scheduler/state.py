@@ -169,6 +169,8 @@ class State:
     driverless: dict[str, Job] = field(default_factory=dict)
     # When a task that waits for its data's node may go elsewhere.
     wake_at: float | None = None
+    # Until then, several jobs count as wanting slots.
+    contended_until: float = 0.0
 
     rows: Rows = field(default_factory=Rows)
     changed: dict[int, Record] = field(default_factory=dict)

@@ -17,7 +17,7 @@ def test_a_slot_reports_its_attempts_even_with_a_broken_disk(tmp_path):
     (tmp_path / "scratch").write_text("not a folder")
     config, uplink = Mock(slots=1, memory=1, scratch=tmp_path / "scratch"), Mock()
     slots = Slots(config, runners_that_cannot_start(), uplink)
-    assignments = [Assignment(attempt_id("job", 1, p, 1), p, 1, False, {}) for p in range(2)]
+    assignments = [Assignment(attempt_id("job", 1, p, 1), p, 1, None, {}) for p in range(2)]
     slots.launch(Launch("job", 1, Payload("", 0, b""), None, {}, assignments))
     until(lambda: uplink.report.call_count == 2)
     assert "cannot fork" in uplink.report.call_args.args[0].failure.message

@@ -1,7 +1,9 @@
 from collections import Counter
 
+import pytest
+
 from shoal.protocol import limits
-from shoal.protocol.messages import Launch, Pull
+from shoal.protocol.messages import Launch, Pull, Recall
 from shoal.protocol.options import Options
 from shoal.protocol.plans import Hint
 from shoal.protocol.requests import CancelJob, SetPool, SubmitJob
@@ -148,8 +150,23 @@ def test_nodes_pull_finished_map_output_and_its_readers_follow():
     assert homes == {0: "node-1", 1: "node-1", 2: "node-2", 3: "node-2"}
 
 
-def test_the_next_short_task_is_on_the_node_before_the_slot_frees():
+@pytest.mark.parametrize(("seconds", "sent"), [(0.15, 2), (3, 2), (60, 1)])
+def test_the_next_task_is_on_the_node_before_the_slot_frees(seconds, sent):
     story = Story(nodes=1)
     big(story, "job")
-    story.finish(story.running()[0], seconds=0.15)
-    assert len(story.running()) == 2
+    story.finish(story.running()[0], seconds=seconds)
+    assert len(story.running()) == sent
+
+
+def test_a_task_that_was_sent_ahead_makes_way_for_another_job():
+    story = Story(nodes=1)
+    big(story, "large")
+    story.finish(story.running()[0], seconds=3)
+    started, waiting = story.running()
+    big(story, "small", tasks=1)
+    assert story.commands[-1] == ("node-1", Recall())
+    story.fail(waiting, "returned")
+    assert [attempt.job for attempt in story.running()] == ["large", "small"]
+    story.finish(started, seconds=3)
+    story.finish(story.running(job="small")[0])
+    assert len(story.running()) == 1

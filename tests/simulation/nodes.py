@@ -101,7 +101,7 @@ class Node:
         attempt = assignment.attempt
         if self._put_off(self._fetch, launch, assignment, seconds) or attempt not in self.running:
             return
-        if assignment.ahead and self.world.mishap(0.05):
+        if assignment.patience and self.world.mishap(0.05):
             self._end(Outcome(attempt, Failure("returned", "given back")))
             return
         sources = [source for whole in launch.inputs.values() for source in whole]
