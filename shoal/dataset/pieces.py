@@ -109,7 +109,7 @@ class Pieces:
     def evict(self) -> None:
         """Free the files of this cache or exchange. It is computed again if it is needed."""
         if isinstance(self.operator, ReadCache | ReadShuffle):
-            self.session.evict_soon(self._stage)
+            self.session.stage_ids.evict_soon(self._stage)
 
     def collect(self, label: str) -> list[Any]:
         return list(records(self.session.collect(self.operator, label)))

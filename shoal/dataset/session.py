@@ -3,7 +3,7 @@
 import itertools
 import threading
 import weakref
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from shoal.client.job import JobClient
 from shoal.dataset.holdings import Holdings, freeable_keys
 from shoal.dataset.journal import Journal, is_gone
 from shoal.dataset.resume_points import Round
+from shoal.dataset.stage_ids import StageIds
 from shoal.dataset.stages import Stage, unsent, user_operators, walk
 from shoal.errors import (
     Error,
@@ -27,7 +28,7 @@ from shoal.errors import (
 from shoal.protocol import limits
 from shoal.protocol.calls import ActionStatus, JournalEntry, Memo, Point, TaskResult
 from shoal.protocol.plans import OUTSIDE_JOURNAL, Commit, Environment, Payload, Plan, StageSpec
-from shoal.protocol.requests import CancelAction, DriverRequest, FreeStages, SubmitAction
+from shoal.protocol.requests import CancelAction, FreeStages, SubmitAction
 from shoal.runtime import bad_records, capture, endings, frames, pickling
 from shoal.runtime.batches import Batch, records
 from shoal.runtime.capture import Captured
@@ -64,20 +65,17 @@ class Session:
         self._journal = journal
         self._operators = itertools.count(1)
         self._last_action = journal.history.last_action if journal is not None else 0
-        self._stages = itertools.count(journal.history.last_stage + 1 if journal is not None else 1)
+        last_stage = journal.history.last_stage if journal is not None else 0
+        self.stage_ids = StageIds(self.job, incarnation, last_stage)
         self._position = 0
-        self._sent: weakref.WeakSet[Stage] = weakref.WeakSet()
-        self._forgotten: deque[int] = deque()
-        self._evicted: deque[int] = deque()
         self._memos: Counter[str] = Counter()
         self._written_before = journal.history.written if journal is not None else set()
         self._afresh = False
         self.holdings = Holdings(client)
         # What made each replayed checkpoint, in case an earlier driver has freed it.
         self._replayed: weakref.WeakKeyDictionary[Operator, Operator] = weakref.WeakKeyDictionary()
-        # The round that each thread is in, and the stages that were first sent in one.
+        # The round that each thread is in.
         self._rounds: dict[int, Round] = {}
-        self._sent_in_rounds: weakref.WeakSet[Stage] = weakref.WeakSet()
         self.inherited_actions = self._last_action
         self._lock = threading.RLock()
 
@@ -110,10 +108,8 @@ class Session:
     def leave_rounds(self) -> None:
         """A driver that skips the rounds has not sent their stages, so this one forgets them."""
         with self._lock:
-            for stage in [] if self._rounds else list(self._sent_in_rounds):
-                self._forgotten.append(stage.id)
-                self._sent_in_rounds.remove(stage)
-                stage.id = 0
+            if not self._rounds:
+                self.stage_ids.forget_rounds()
 
     def new_operator(self) -> int:
         return self.in_round.new_operator() if self.in_round else next(self._operators)
@@ -147,11 +143,6 @@ class Session:
     def evict(self, stage: Stage) -> None:
         if stage.id and not self.closed:
             self.client.send(FreeStages(self.job, self.incarnation, evict=[stage.id]))
-
-    def evict_soon(self, stage: Stage) -> None:
-        """As `evict`, but the request travels with the next action."""
-        if stage.id:
-            self._evicted.append(stage.id)
 
     def broadcast(self, value: T) -> Broadcast[T]:
         payload = self.client.store(pickling.dumps(value, in_driver=True), freeable=True)
@@ -304,33 +295,28 @@ class Session:
         if entry and writing and not self._wait(entry.job, entry.number).failure:
             entry = None if is_gone(writing) else entry
         if entry is None:
-            self._diverge(self._journal.cut(self._position), self._journal.history.last_stage)
+            self._diverge(self._journal.cut(self._position))
         elif entry.job == self.job:
             if entry.afresh:
-                self._disown_stages()
+                self.stage_ids.disown()
             for stage, number in zip(unsent(last), entry.stages, strict=True):
-                self._assign(stage, number)
+                self.stage_ids.assign(stage, number)
         else:
             for stage in unsent(last):
                 if number := entry.origins.get(stage.fingerprint, 0):
                     stage.origin = entry.job, number
         return entry
 
-    def _diverge(self, abandoned: list[JournalEntry], last_stage: int) -> None:
+    def _diverge(self, abandoned: list[JournalEntry]) -> None:
         """Let go of all that the earlier driver left: it may have freed stages needed here."""
         own = [entry for entry in abandoned if entry.job == self.job]
         for entry in own:
             if self._cancel(entry.number).state == "succeeded" and entry.writes:
                 self._written_before.add(entry.writes)
         if own:
-            self._disown_stages()
-            self._forgotten.extend(range(1, last_stage + 1))
+            self.stage_ids.disown()
+            self.stage_ids.forget_inherited()
             self._afresh = True
-
-    def _disown_stages(self) -> None:
-        for stage in list(self._sent):
-            if stage.id:
-                stage.origin, stage.id = (self.job, stage.id), 0
 
     def _submit(
         self, plan: Plan, last: list[Stage], writing: endings.Writing | None, fingerprint: str
@@ -352,7 +338,7 @@ class Session:
             writing.sink.prepare(writing.commit_id)
         try:
             for stage in fresh:
-                self._assign(stage, next(self._stages))
+                self.stage_ids.assign(stage, in_round=bool(self.in_round))
             plan = msgspec.structs.replace(
                 plan,
                 stages=[self._spec(stage) for stage in fresh],
@@ -364,7 +350,8 @@ class Session:
                 afresh=self._afresh,
             )
             self._last_action, self._afresh = plan.number, False
-            self.client.send(*self._housekeeping(), SubmitAction(self.job, self.incarnation, plan))
+            submit = SubmitAction(self.job, self.incarnation, plan)
+            self.client.send(*self.stage_ids.requests(), submit)
         except BaseException as error:
             for stage in fresh:
                 stage.id = 0
@@ -372,42 +359,15 @@ class Session:
                 writing.sink.abort(writing.commit_id)
             raise
 
-    def _assign(self, stage: Stage, number: int) -> None:
-        stage.id = number
-        if not stage.program.ending.durable:
-            (self._sent_in_rounds if self.in_round else self._sent).add(stage)
-            weakref.finalize(stage, self._forgotten.append, number).atexit = False
-
-    def _housekeeping(self) -> list[DriverRequest]:
-        forget = [self._forgotten.popleft() for _ in range(len(self._forgotten))]
-        evict = [self._evicted.popleft() for _ in range(len(self._evicted))]
-        return [FreeStages(self.job, self.incarnation, forget, evict)] if forget or evict else []
-
     def _spec(self, stage: Stage) -> StageSpec:
         environment = self._environment()
         if self._shipped is None or self._shipped[0] != environment:
             encoded = msgspec.msgpack.encode(environment)
             self._shipped = environment, self.client.store(encoded, inline=False)
-        reads, hints = stage.needs()
         program = self.client.store(capture.dumps(stage.program), freeable=True)
         if program.tag:
             self.holdings.tie(stage, [program])
-        ending = stage.program.ending
-        return StageSpec(
-            id=stage.id,
-            name=stage.name,
-            partitions=stage.partitions,
-            program=program,
-            reads=reads,
-            durable=ending.durable,
-            segments=ending.partitioner.partitions
-            if isinstance(ending, endings.WriteShuffle)
-            else 0,
-            hints=hints,
-            environment=self._shipped[1],
-            fingerprint=stage.fingerprint,
-            origin=stage.origin,
-        )
+        return stage.spec(program, self._shipped[1])
 
 
 def _nothing(name: str) -> Operator:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from shoal.protocol.plans import Hint, Read
-from shoal.runtime.endings import Ending, Program, Receipts
+from shoal.protocol.plans import Hint, Payload, Read, StageSpec
+from shoal.runtime.endings import Ending, Program, Receipts, WriteShuffle
 from shoal.runtime.operator import Operator, UserOperator
 from shoal.runtime.sources import ReadCache, ReadShuffle, StageRef
 
@@ -43,7 +43,24 @@ class Stage(StageRef):
     def __reduce__(self) -> tuple[Any, ...]:
         return StageRef, (self.id,)
 
-    def needs(self) -> tuple[list[Read], list[Hint | None] | None]:
+    def spec(self, program: Payload, environment: Payload) -> StageSpec:
+        reads, hints = self._needs()
+        ending = self.program.ending
+        return StageSpec(
+            id=self.id,
+            name=self.name,
+            partitions=self.partitions,
+            program=program,
+            reads=reads,
+            durable=ending.durable,
+            segments=ending.partitioner.partitions if isinstance(ending, WriteShuffle) else 0,
+            hints=hints,
+            environment=environment,
+            fingerprint=self.fingerprint,
+            origin=self.origin,
+        )
+
+    def _needs(self) -> tuple[list[Read], list[Hint | None] | None]:
         """What its tasks read from earlier stages, and where their stored input is."""
         root = self.program.operator
         whole = {op.stage.id for op in walk(root) if isinstance(op, ReadShuffle | Receipts)}
