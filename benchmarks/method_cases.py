@@ -7,11 +7,15 @@ import importlib
 import json
 import re
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from operator import add  # noqa: F401
 
 import numpy as np
+
+# The best of these runs counts; a slow case is run fewer times.
+RUNS, ENOUGH_SECONDS = 3, 0.2
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,10 @@ CASES = {
     "subtract_by_key": "d.subtract_by_key(one_each).count()",
     "cartesian": "d.cartesian(few).count()",
     "cache": "(lambda c: [c.count(), c.count(), c.unpersist()][1])(d.map(tuple).cache())",
+    "parallelize": "sc.parallelize(list(map(make, range(length))), 2).count()",
+    "broadcast": "(lambda b: few.map(lambda n: len(b.value)).sum())(sc.broadcast(d.collect()))",
+    "checkpoint": "(lambda c: [c.checkpoint(), c.count(), c.count()][2])(d.map(tuple))",
+    "wide_shuffle": "sc.parallelize(range(length), 2000).map(make).partition_by(2000).count()",
     "collect": "len(d.collect())",
     "collect_as_map": "len(d.collect_as_map())",
     "iterate": "sum(1 for _ in iterate(d))",
@@ -131,21 +139,35 @@ def in_camel_case(code):
 def main(name, slots, count, *chosen):
     engine = importlib.import_module(f"benchmarks.on_{name}").Engine(None, int(slots))
     engine.tiny(None)
-    sc, spell = engine.sc, in_camel_case if name == "spark" else str
-    for shape, case in map(json.loads, chosen):
-        make, share = SHAPES[shape]
-        d = sc.parallelize(range(max(100, int(share * int(count)))), int(slots)).map(make)
-        names = globals() | {"d": d, "make": make, "few": sc.parallelize(range(5), 1)}
-        names["one_each"] = eval(spell("d.keys().distinct().map(lambda k: (k, 1))"), names)
-        names["numbers"] = d.map(lambda pair: len(pair) / 2)
-        names["iterate"] = (lambda d: d.toLocalIterator()) if name == "spark" else iter
-        started = time.perf_counter()
-        answer = eval(spell(CASES[case]), names)
-        seconds = time.perf_counter() - started
-        print(json.dumps([shape, case, seconds, answer]), flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        if name == "spark":
+            engine.sc.setCheckpointDir(folder)
+        for shape, case in map(json.loads, chosen):
+            times = []
+            while len(times) < RUNS and sum(times) < ENOUGH_SECONDS:
+                seconds, answer = run(name, engine.sc, int(slots), int(count), shape, case)
+                times.append(seconds)
+            print(json.dumps([shape, case, min(times), answer]), flush=True)
+
+
+def run(name, sc, slots, count, shape, case):
+    """From datasets that are made anew, so that no run reuses the shuffles of another."""
+    spell, (make, share) = in_camel_case if name == "spark" else str, SHAPES[shape]
+    length = max(100, int(share * count))
+    d = sc.parallelize(range(length), slots).map(make)
+    names = globals() | {"sc": sc, "d": d, "make": make, "length": length}
+    names["few"] = sc.parallelize(range(5), 1)
+    names["one_each"] = eval(spell("d.keys().distinct().map(lambda k: (k, 1))"), names)
+    names["numbers"] = d.map(lambda pair: len(pair) / 2)
+    names["iterate"] = (lambda d: d.toLocalIterator()) if name == "spark" else iter
+    started = time.perf_counter()
+    answer = eval(spell(CASES[case]), names)
+    return time.perf_counter() - started, answer
 
 
 def applies(shape, case):
+    if case == "wide_shuffle":
+        return shape == "distinct"
     return not (shape in UNORDERED_KEYS and _NEED_ORDER.search(case))
 
 

@@ -1,4 +1,9 @@
-"""Sort, group and join far more than the nodes' memory: are they right, bounded and linear?"""
+"""Sort, group and join far more than the nodes' memory: are they right, bounded and linear?
+
+Each size is run three times, and the quickest counts. In a virtual machine, the first write to
+memory that the host has not yet given costs many times what later ones do, and only the larger
+input needs new memory for its files. The first runs' growth is printed too.
+"""
 
 import argparse
 import sys
@@ -6,6 +11,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +22,7 @@ from tests.support.clusters import Cluster
 
 RECORD = 500
 STEP = 1_000_003
+RUNS = 3
 MOST_MEMORY, MOST_GROWTH = 1.5, 12
 
 
@@ -94,16 +101,21 @@ def main():
             node = psutil.Process(cluster.described["pids"]["node-1"])
             idle = resident(node)
             for name in arguments.workloads:
-                small, big = (run(cluster, node, name, count) for count in (large // 10, large))
+                smalls, bigs = (
+                    [run(cluster, node, name, count) for _ in range(RUNS)]
+                    for count in (large // 10, large)
+                )
+                small, big = (min(runs, key=itemgetter("seconds")) for runs in (smalls, bigs))
                 growth = big["seconds"] / small["seconds"]
                 user, system = big["cpu"] / small["cpu"]
-                above = (max(small["peak"], big["peak"]) - idle) / memory
-                right = all(result["right"] and result["spilled"] for result in (small, big))
+                above = (max(result["peak"] for result in smalls + bigs) - idle) / memory
+                right = all(result["right"] and result["spilled"] for result in smalls + bigs)
                 passed &= right and above <= MOST_MEMORY and growth <= MOST_GROWTH
                 print(
                     f"{name}: {'right' if right else 'WRONG, or no spill'}; "
                     f"{small['seconds']:.2f} s, and {big['seconds']:.2f} s for ten times as much "
-                    f"({growth:.1f}×; user {user:.1f}×, system {system:.1f}×); "
+                    f"({growth:.1f}×; user {user:.1f}×, system {system:.1f}×; "
+                    f"first runs {bigs[0]['seconds'] / smalls[0]['seconds']:.1f}×); "
                     f"memory above idle {above:.2f}× the budget",
                     flush=True,
                 )

@@ -12,7 +12,7 @@ from shoal.dataset import results
 from shoal.dataset.base import T_co
 from shoal.dataset.by_key import ByKey
 from shoal.errors import UsageError
-from shoal.runtime import columnar, narrow, partitionwise, sampling, summaries
+from shoal.runtime import columnar, counting, groups, narrow, partitionwise, sampling, summaries
 from shoal.runtime.batches import records
 
 if TYPE_CHECKING:
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 K = TypeVar("K")
 V = TypeVar("V")
 U = TypeVar("U")
+
+# The counts of so few partitions are quicker to add up than to shuffle.
+_MERGED_IN_DRIVER = 4
 
 
 class Actions(ByKey[T_co]):
@@ -154,7 +157,14 @@ class Actions(ByKey[T_co]):
 
     def count_by_value(self) -> Counter[T_co]:
         """How often each record occurs."""
-        return Counter(dict(self.frequencies().collect()))
+        counted = self._derive(counting.Count)._plan()
+        if counted.partitions > _MERGED_IN_DRIVER:
+            counted = self.frequencies()._plan()
+        counts: dict[Any, int] = {}
+        for batch in groups.keyed(results.whole(self._session, counted, "count_by_value")):
+            for record, count in zip(batch.keys, batch.values, strict=True):
+                counts[record] = counts.get(record, 0) + count
+        return Counter(counts)
 
     def count_by_key(self: Actions[tuple[K, V]]) -> Counter[K]:
         """How many pairs each key has."""

@@ -154,7 +154,7 @@ class Session:
     def checkpoint(self, operator: Operator) -> Stored:
         """The operator's partitions, stored durably for as long as the driver can reach them."""
         replaying = self.replaying
-        stage = Stage(operator, endings.Collect(freeable=True), "checkpoint")
+        stage = Stage(operator, endings.Collect(as_checkpoint=True), "checkpoint")
         payloads = [self.value_of(result) for result in self.run(stage, "checkpoint")]
         fingerprint = self.fingerprint([[p.digest for p in part] for part in payloads])
         stored = Stored("checkpoint", payloads, fingerprint, hashed=operator.hashed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from operator import countOf
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shoal.protocol.limits import KB
@@ -59,6 +60,11 @@ def pairs(batch: Batch) -> Pairs:
     with Culprit(listed, "an operation by key, which needs (key, value) pairs,") as each:
         keys = [key for key, _ in each]
     return origins.mark(Pairs(keys, [value for _, value in listed]), origins.of(listed))
+
+
+def are_all(kind: type, items: list[Any]) -> bool:
+    """Whether there are items, and each is of exactly this type."""
+    return bool(items) and countOf(map(type, items), kind) == len(items)
 
 
 def records(batches: Iterable[Batch]) -> Iterator[Any]:

@@ -6,12 +6,11 @@ additions are the same ones in the same order, so the sums are the same to the l
 
 from collections.abc import Iterator
 from contextlib import suppress
-from operator import countOf
 from typing import Any
 
 import numpy as np
 
-from shoal.runtime.batches import BATCH, Batch, Pairs
+from shoal.runtime.batches import BATCH, Batch, Pairs, are_all
 from shoal.runtime.memory import Buffer
 
 # Keys may range this far, and this much further for each pair seen.
@@ -29,7 +28,7 @@ class DenseSums:
     def add(self, batch: Batch) -> bool:
         """Whether the batch is of this kind and fits. If not, nothing of it has been added."""
         keys, values = _columns(batch)
-        if not (_are_all(float, values) and _are_all(int, keys)):
+        if not (are_all(float, values) and are_all(int, keys)):
             return False
         try:
             places = np.fromiter(keys, np.int64, len(keys))
@@ -66,11 +65,7 @@ class DenseSums:
 def _columns(batch: Batch) -> tuple[list[Any], list[Any]]:
     if isinstance(batch, Pairs):
         return batch.keys, batch.values
-    if isinstance(batch, list) and _are_all(tuple, batch):
+    if isinstance(batch, list) and are_all(tuple, batch):
         with suppress(ValueError):
             return [key for key, _ in batch], [value for _, value in batch]
     return [], []
-
-
-def _are_all(kind: type, items: list[Any]) -> bool:
-    return bool(items) and countOf(map(type, items), kind) == len(items)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar, Protocol
 
 from shoal.client.job import JobClient
@@ -67,11 +68,16 @@ class WriteShuffle:
 class Collect:
     """The value is a list of payloads that hold the partition's frames."""
 
-    freeable: bool = False
+    # Tasks read it back, so its large groups stay out of memory, and it can be freed.
+    as_checkpoint: bool = False
     durable: ClassVar[bool] = True
 
     def run(self, attempt: Attempt, batches: Iterator[Batch]) -> Ended:
-        payloads = store_frames(attempt.client, map(frames.encode, batches), freeable=self.freeable)
+        if self.as_checkpoint:
+            encoded: Iterable[bytes] = chain.from_iterable(map(frames.stream, batches))
+        else:
+            encoded = map(frames.encode, batches)
+        payloads = store_frames(attempt.client, encoded, freeable=self.as_checkpoint)
         attempt.metrics.bytes_out = sum(payload.size for payload in payloads)
         return Ended(value=payloads)
 

@@ -91,11 +91,13 @@ class Fetcher:
         return {attempt: copy for attempt, copy in copies.items() if copy.exists()}
 
     def _from_disk(self, source: Location, segment: int, metrics: Metrics) -> Iterator[Frame]:
-        with output_files.path_of(self.scratch, source.attempt).open("rb") as file:
-            for offset, length in output_files.extents_of(file.fileno(), segment):
-                file.seek(offset)
+        descriptor = os.open(output_files.path_of(self.scratch, source.attempt), os.O_RDONLY)
+        try:
+            for offset, length in output_files.extents_of(descriptor, segment):
                 metrics.bytes_local += length
-                yield from frames.read(file.read, length)
+                yield from frames.read_at(descriptor, offset, length)
+        finally:
+            os.close(descriptor)
 
     def _ask(
         self, source: Location, request: SegmentsRequest, connections: ExitStack

@@ -5,6 +5,7 @@ two marks, so that neither writer nor reader ever has one in memory.
 """
 
 import io
+import os
 import struct
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -93,8 +94,23 @@ def decode(frames: Iterator[Frame], keep: Callable[[Iterator[Batch]], Any]) -> I
             groups = []
 
 
+def read_at(descriptor: int, offset: int, size: int) -> Iterator[Frame]:
+    """Leaves the file's position alone, so several readers can take turns."""
+
+    def source(length: int) -> bytes:
+        nonlocal offset
+        offset += length
+        return os.pread(descriptor, length, offset - length)
+
+    return read(source, size)
+
+
+def read_all(data: bytes) -> Iterator[Frame]:
+    return read(io.BytesIO(data).read, len(data))
+
+
 def decode_all(data: bytes) -> Iterator[Batch]:
-    return (_decode(*frame, []) for frame in read(io.BytesIO(data).read, len(data)))
+    return (_decode(*frame, []) for frame in read_all(data))
 
 
 def _decode(shape: int, body: bytes, groups: list[Any]) -> Batch:

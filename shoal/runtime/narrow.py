@@ -160,7 +160,7 @@ def _expand(
     """Fill a batch, noting where each record's results end. Returns any that are left over."""
     for record in each:
         result = function(record)
-        if type(result) is list and len(result) <= BATCH:
+        if (type(result) is list or type(result) is tuple) and len(result) <= BATCH:
             results += result
         else:
             rest: Iterator[Any] = iter(result)
@@ -188,6 +188,9 @@ class FlatMapValues(FlatMap):
 
         def each_with_key(pair: Any) -> Iterable[Any]:
             key, value = pair
-            return zip(repeat(key), function(value))
+            items = function(value)
+            if type(items) is list and len(items) <= BATCH:
+                return [(key, item) for item in items]
+            return zip(repeat(key), items)
 
         return each_with_key

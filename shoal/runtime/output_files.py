@@ -6,6 +6,7 @@ A shuffle has a segment for each reader; a cache has one. An entry holds a check
 so that a damaged index cannot silently drop a frame.
 """
 
+import functools
 import os
 import struct
 from collections import Counter
@@ -20,12 +21,15 @@ from shoal.runtime import frames
 
 _ENTRY = struct.Struct("<QQQ")  # offset, length and checksum of one segment's extents
 _EXTENT = struct.Struct("<QQ")  # offset and length of one frame
+# Each reader of a wide shuffle asks for the same paths, and making one costs more than opening it.
+_PATHS_KEPT = 8192
 
 
 def stage_folder(scratch: Path, job: str, stage: int) -> Path:
     return scratch / job / str(stage)
 
 
+@functools.lru_cache(maxsize=_PATHS_KEPT)
 def path_of(scratch: Path, attempt: str) -> Path:
     job, stage, partition, number = split_attempt_id(attempt)
     if not job.isalnum():
@@ -70,12 +74,12 @@ class OutputWriter:
 
 def extents_of(descriptor: int, segment: int) -> list[tuple[int, int]]:
     """The offset and length of each of a segment's frames."""
-    size = os.fstat(descriptor).st_size
+    size = os.lseek(descriptor, 0, os.SEEK_END)
     place = size - (segment + 1) * _ENTRY.size
     if place >= 0:
         offset, length, checksum = _ENTRY.unpack(os.pread(descriptor, _ENTRY.size, place))
         if offset + length <= size:
-            extents = os.pread(descriptor, length, offset)
+            extents = os.pread(descriptor, length, offset) if length else b""
             if xxhash.xxh3_64_intdigest(extents) == checksum:
                 return list(_EXTENT.iter_unpack(extents))
     raise frames.CorruptFrameError("its index is damaged")

@@ -10,7 +10,7 @@ from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, batched, origin_of, pairs, records, rows
 from shoal.runtime.failures import blame
 from shoal.runtime.groups import keyed
-from shoal.runtime.keys import with_one_nan
+from shoal.runtime.keys import are_plain, with_one_nan
 from shoal.runtime.narrow import Narrow
 from shoal.runtime.operator import Operator
 
@@ -104,5 +104,5 @@ def values_of(
     key: Any, attempt: Attempt, partition: int, batches: Iterator[Batch]
 ) -> Iterator[Batch]:
     (key,) = with_one_nan([key])
-    for batch in keyed(batches):
+    for batch in map(pairs, batches) if are_plain([key]) else keyed(batches):
         yield [v for k, v in zip(batch.keys, batch.values, strict=True) if k is key or k == key]

@@ -5,7 +5,9 @@ from itertools import chain, islice
 from operator import add, length_hint
 from typing import Any
 
+from shoal.protocol.limits import MB
 from shoal.runtime import origins, spill
+from shoal.runtime.adding import Ones, is_addition, while_taken
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, origin_of, rows
 from shoal.runtime.capture import Captured
@@ -17,6 +19,9 @@ from shoal.runtime.operator import Operator, UserOperator
 from shoal.runtime.sizes import DICT_ENTRY, size_of_list, size_of_value
 
 _ABSENT = object()
+# Counting in Arrow pays once a dict outgrows the processor's cache, in a task with this much input.
+_LARGE_TABLE = 20_000
+_COUNTED_INPUT = 4 * MB
 
 
 class Totals:
@@ -76,16 +81,21 @@ class Combine(UserOperator):
         totals, scope = Totals(attempt.memory.buffer()), attempt.scopes.entered()
         merge, first = self.merge.load(), self.first and self.first.load()
         batches: Iterator[Batch] = filter(len, inputs[0])
-        if merge is add and first is None:
-            sums = DenseSums(attempt.memory.buffer())
-            refused = next((batch for batch in batches if not sums.add(batch)), None)
-            origin = origin_of(refused)
-            yield from sums.drain()
-            del sums
+        adding = first is None and is_addition(merge)
+        if adding:
+            batches = yield from while_taken(DenseSums(attempt.memory.buffer()), batches)
             scope.enter()
-            batches = chain([] if refused is None else [origins.mark(refused, origin)], batches)
-        for batch in batches:
+        may_count, seen = adding and self.size >= self.partitions * _COUNTED_INPUT, 0
+        while (batch := next(batches, None)) is not None:
             self.add(totals.table, batch, merge, first)
+            seen += len(batch)
+            if may_count and _LARGE_TABLE < len(totals.table) < seen // 2:
+                may_count = False
+                if Ones.keys_of(batch):
+                    yield from totals.drain()
+                    batches = yield from while_taken(Ones(attempt.memory.buffer()), batches)
+                    scope.enter()
+                    continue
             if not totals.fits(batch):
                 yield from totals.drain()
                 scope.enter()

@@ -7,13 +7,17 @@ text and containers is asked: those depend on what ran before, and a rerun must 
 import sys
 from collections import deque
 from collections.abc import Collection, Sequence
+from enum import Enum
 from itertools import islice
+from types import FunctionType, ModuleType
 from typing import Any
 
 _POINTER = 8
 _SAMPLE = 6
 _DEEPEST = 5
 _FIXED: dict[type, int] = {int: 32, float: 24, bool: 0, type(None): 0}
+# Records refer to these, and never have copies of their own.
+_SHARED = (type, Enum, FunctionType, ModuleType)
 
 DICT_ENTRY = 56
 
@@ -51,10 +55,12 @@ def size_of_value(value: Any, depth: int = 0) -> int:
 
 
 def _size_of_object(value: Any, depth: int) -> int:
+    if isinstance(value, _SHARED):
+        return 0
     kind: Any = type(value)
     if hasattr(kind, "nbytes") and isinstance(stored := value.nbytes, int):
         return 112 + stored
-    if kind.__sizeof__ is not object.__sizeof__ and not isinstance(value, type):
+    if kind.__sizeof__ is not object.__sizeof__:
         return sys.getsizeof(value)
     fields = [getattr(value, name, None) for name in getattr(kind, "__slots__", ())]
     fields += getattr(value, "__dict__", {}).values()

@@ -12,6 +12,7 @@ from shoal.runtime import frames
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import BATCH, Batch
 from shoal.runtime.operator import Operator
+from shoal.runtime.spilled import assemble
 from shoal.storage.remote import RemoteFile
 
 _LINES_LOOKED_UP = 20
@@ -52,7 +53,8 @@ class Stored(Operator):
 
     def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
         loaded = map(attempt.client.load, self.payloads[partition])
-        return attempt.counting(chain.from_iterable(map(frames.decode_all, loaded)))
+        read = chain.from_iterable(map(frames.read_all, loaded))
+        return attempt.counting(assemble(attempt, read))
 
 
 class ReadFiles(Operator):

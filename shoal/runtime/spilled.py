@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import weakref
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -42,15 +41,8 @@ class Spill:
         return assemble(self._attempt, chain.from_iterable(map(self._frames, extents)))
 
     def _frames(self, extent: Extent) -> Iterator[frames.Frame]:
-        offset, length = extent
-
-        def source(size: int) -> bytes:
-            nonlocal offset
-            offset += size
-            return os.pread(self._file.fileno(), size, offset - size)
-
         self._file.flush()
-        return frames.read(source, length)
+        return frames.read_at(self._file.fileno(), *extent)
 
 
 def assemble(attempt: Attempt, read: Iterator[frames.Frame]) -> Iterator[Batch]:

@@ -70,6 +70,7 @@ def test_past_the_budget(cluster, name):
 
 MOVES = {
     "cache": lambda groups: groups.cache(),
+    "checkpoint": lambda groups: groups.checkpoint(),
     "repartition": lambda groups: groups.repartition(1),
     "sort": lambda groups: groups.sort_by_key(True, 2).coalesce(1),
     "join": lambda groups: groups.join(groups, 2).map_values(lambda two: two[1]).coalesce(1),
@@ -131,6 +132,19 @@ def test_many_texts_are_counted_beside_other_records(cluster):
     expected = Counter(word for n in range(1000) for word in words(n))
     with cluster.connect(memory="16MB") as sc:
         assert sc.range(1000, partitions=1).flat_map(words).count_by_value() == expected
+
+
+@pytest.mark.parametrize("odd", [("w7", 2), (None, 1)])
+def test_ones_by_text_are_added_up_beside_other_pairs(cluster, odd):
+    def pair(n):
+        return odd if n == 400_000 else (f"w{n * n % 50_021}", 1)
+
+    expected = {}
+    for key, value in map(pair, range(540_000)):
+        expected[key] = expected.get(key, 0) + value
+    with cluster.connect(memory="16MB") as sc:
+        totals = sc.range(540_000, partitions=1).map(pair).reduce_by_key(lambda a, b: a + b)
+        assert totals.collect_as_map() == expected
 
 
 def test_output_is_the_same_on_a_retry_with_more_memory(start_cluster, tmp_path):
