@@ -117,9 +117,11 @@ def store_frames(
     client: JobClient, encoded: Iterable[bytes], *, inline: bool = True, freeable: bool = False
 ) -> list[Payload]:
     payloads, pending = [], bytearray()
+    # Storing one takes a few copies of it.
+    full = max(limits.MB, min(_PAYLOAD_SIZE, client.briefing.task_memory // 8))
     for frame in encoded:
         pending += frame
-        if len(pending) >= _PAYLOAD_SIZE:
+        if len(pending) >= full:
             payloads.append(client.store(bytes(pending), freeable=freeable))
             pending.clear()
     if pending:
