@@ -1,10 +1,11 @@
 """Time each reader and writer beside PySpark's, on large files and on 10,000 small ones.
 
 Readers give the sum of one column through a Python function, as a dataset program would. Writers
-start from a Parquet file.
+start from a Parquet file, or for text from a text file.
 """
 
 import argparse
+import gzip
 import importlib
 import json
 import os
@@ -16,7 +17,9 @@ from itertools import islice
 from pathlib import Path
 
 KINDS = ("text", "csv", "json", "parquet")
+FOLDERS = {"text": "json"}
 SMALL_FILES = 10_000
+GZIP_FILES = 4
 
 
 def make(folder, events, rows):
@@ -40,6 +43,10 @@ def make(folder, events, rows):
             pq.write_table(
                 part, folder / f"{size}/parquet/{number}.parquet", row_group_size=1 << 17
             )
+    (folder / "large/gzip").mkdir()
+    for number in range(GZIP_FILES):
+        packed = gzip.compress("".join(lines[number::GZIP_FILES]).encode(), 6)
+        (folder / f"large/gzip/{number}.jsonl.gz").write_bytes(packed)
 
 
 class Shoal:
@@ -50,7 +57,8 @@ class Shoal:
         return getattr(self.sc, f"read_{kind}")(path)
 
     def write(self, kind, source, out):
-        getattr(self.read("parquet", source), f"write_{kind}")(out)
+        records = self.read("text" if kind == "text" else "parquet", source)
+        getattr(records, f"write_{kind}")(out)
 
 
 class Spark:
@@ -60,10 +68,13 @@ class Spark:
     def read(self, kind, path):
         if kind == "text":
             return self.spark.sparkContext.textFile(path)
+        if kind == "files":
+            return self.spark.sparkContext.binaryFiles(path)
         return self.spark.read.load(path, kind, header=True, inferSchema=True).rdd
 
     def write(self, kind, source, out):
-        self.spark.read.parquet(source).write.save(out, kind, header=True)
+        rows = self.spark.read.load(source, "text" if kind == "text" else "parquet")
+        rows.write.save(out, kind, header=True)
 
 
 def time_engine(name, folder, sizes):
@@ -76,16 +87,22 @@ def time_engine(name, folder, sizes):
         answer = work(*arguments)
         print(json.dumps([label, time.perf_counter() - started, answer]), flush=True)
 
-    def total(kind, size):
-        records = engine.read(kind, f"{folder}/{size}/{'json' if kind == 'text' else kind}")
-        return records.map(len if kind == "text" else lambda row: row["ts"]).sum()
+    def total(kind, path):
+        measures = {"text": len, "files": lambda file: len(file[1])}
+        measure = measures.get(kind, lambda row: row["ts"])
+        return engine.read(kind, f"{folder}/{path}").map(measure).sum()
 
     for size in sizes:
         for kind in KINDS:
-            report(f"read {kind}, {size}", total, kind, size)
-    for kind in KINDS[1:] if "large" in sizes else ():
+            report(f"read {kind}, {size}", total, kind, f"{size}/{FOLDERS.get(kind, kind)}")
+        if size == "large":
+            report("read text, gzip", total, "text", "large/gzip")
+        else:
+            report("read files, small", total, "files", "small/json")
+    for kind in KINDS if "large" in sizes else ():
+        source = f"{folder}/large/{FOLDERS.get(kind, 'parquet')}"
         with tempfile.TemporaryDirectory() as out:
-            report(f"write {kind}", engine.write, kind, f"{folder}/large/parquet", f"{out}/out")
+            report(f"write {kind}", engine.write, kind, source, f"{out}/out")
 
 
 def main():

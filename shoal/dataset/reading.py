@@ -16,8 +16,9 @@ from shoal.protocol import limits
 from shoal.runtime import frames
 from shoal.runtime.batches import batched
 from shoal.runtime.endings import store_frames
+from shoal.runtime.file_scan import ReadFiles
 from shoal.runtime.operator import Operator
-from shoal.runtime.sources import Range, ReadFiles, Stored, share_of
+from shoal.runtime.sources import Range, Stored, share_of
 from shoal.storage.paths import InputFile, Paths, list_inputs
 from shoal.storage.shipping import root_of
 
@@ -71,4 +72,4 @@ def read_listed(
     session: Session, name: str, reader: Reader, files: list[InputFile], partitions: int | None
 ) -> Dataset[Any]:
     shares = divide(files, check_partitions(partitions), session.parallelism, reader.splits)
-    return from_operator(session, ReadFiles(name, reader, shares))
+    return from_operator(session, ReadFiles(session.new_operator(), name, reader, shares))

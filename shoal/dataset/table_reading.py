@@ -13,7 +13,7 @@ from shoal.dataset.base import check_partitions
 from shoal.dataset.session import Session
 from shoal.dataset.steps import Step, plan
 from shoal.errors import InputError, UsageError
-from shoal.formats.csv import CsvSurvey
+from shoal.formats.csv_survey import CsvSurvey
 from shoal.formats.csv_layout import Dialect
 from shoal.formats.csv_rows import CsvRows
 from shoal.formats.files import Reader
@@ -26,9 +26,10 @@ from shoal.formats.splits import Piece, divide, weight
 from shoal.formats.tables import Condition, TableReader, unify
 from shoal.formats.text import TextReader
 from shoal.protocol import limits
+from shoal.runtime.bad_records import sift
 from shoal.runtime.batches import records
 from shoal.runtime.operator import Operator
-from shoal.runtime.sources import ReadFiles
+from shoal.runtime.file_scan import ReadFiles
 from shoal.runtime.table_scan import ReadTable
 from shoal.storage.paths import InputFile
 
@@ -58,7 +59,7 @@ def as_table(
         return operator
     if isinstance(operator, ReadFiles) and type(operator.reader) is TextReader:
         reader = TableReader.of(LineColumn(operator.reader), LINES, KeyFolders())
-        return ReadTable(operator.name, reader, operator.shares)
+        return ReadTable(operator.id, operator.name, reader, operator.shares)
     if not (isinstance(operator, ReadFiles) and isinstance(operator.reader, JsonReader)):
         return None
     columns = JsonColumns(operator.reader)
@@ -66,7 +67,7 @@ def as_table(
         schemas = _survey(session, "find columns", JsonSurvey(columns), operator.shares)
         schema = _unified([("the JSON records", each) for each in schemas])
     reader = TableReader.of(JsonColumns(operator.reader, schema), schema, operator.reader.folders)
-    return ReadTable(operator.name, reader, operator.shares)
+    return ReadTable(operator.id, operator.name, reader, operator.shares)
 
 
 def read_csv(
@@ -79,6 +80,8 @@ def read_csv(
     types: Any = None,
     delimiter: str | None = None,
     header: int | None = None,
+    subheader: int | None = None,
+    footer: int | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
 ) -> Dataset[dict[str, Any]]:
@@ -91,15 +94,16 @@ def read_csv(
             raise UsageError("a list of types= needs as many columns=; or pass a dict")
         types = dict(zip(columns, types, strict=True))
     names = None if columns is None else tuple(columns)
-    rows = CsvRows(encoding, Dialect(delimiter, names, header))
+    rows = CsvRows(encoding, Dialect(delimiter, names, header, subheader, footer))
     named, default = (dict(types), None) if isinstance(types, Mapping) else ({}, types)
     survey = CsvSurvey(rows, named, default, decimal)
     shares = divide(files, check_partitions(partitions), session.parallelism, rows.splits)
+    id = session.new_operator()
 
     def build() -> Operator:
         findings = survey.without_reading() or _survey(session, "find types", survey, shares)
         reader = survey.decide(findings)
-        return ReadTable("read_csv", TableReader.of(reader, reader.schema, folders), shares)
+        return ReadTable(id, "read_csv", TableReader.of(reader, reader.schema, folders), shares)
 
     def headers() -> pa.Schema:
         texts = CsvSurvey(rows, {}, str, decimal)
@@ -130,15 +134,14 @@ def read_parquet(
         whole = divide(files, None, session.parallelism, lambda file: False)
         footers = _survey(session, "find columns", ParquetSurvey(), whole, reads_all=False)
         schema = _unified([(footer.path, footer.schema) for footer in footers])
-        keys = folders.as_text(key for footer in footers for key in footer.text_keys)
-        reader = TableReader.of(ParquetReader(), schema, keys)
+        reader = TableReader.of(ParquetReader(), schema, folders)
         if footers:
             reader = reader.select(wanted, conditions)
         expansion = sum(footer.size for footer in footers) / max(1, sum(f.size for f in files))
         kept = [file for file in files if reader.keeps(file)]
         shares = divide(kept, partitions, session.parallelism)
         return ReadTable(
-            "read_parquet", reader, shares, expansion, sum(footer.rows for footer in footers)
+            0, "read_parquet", reader, shares, expansion, sum(footer.rows for footer in footers)
         )
 
     step: TableStep = TableStep(build, lambda: cast(ReadTable, plan(step)).schema)
@@ -151,10 +154,10 @@ def _survey(
     pieces = [piece for share in shares for piece in share]
     size = sum(weight(file) for file in {piece.file for piece in pieces})
     if len(pieces) > _FEW_FILES or (reads_all and size > _FEW_BYTES):
-        return list(records(session.collect(ReadFiles(name, reader, shares), name)))
-    return session.recorded(
-        name, lambda: [each for p in pieces for each in records(reader.read(p))]
-    )
+        return list(records(session.collect(ReadFiles(0, name, reader, shares), name)))
+    allowed = session.client.briefing.options.max_bad_records
+    batches = (batch for piece in reader.regroup(pieces) for batch in reader.read(piece))
+    return session.recorded(name, lambda: list(records(sift(batches, allowed, None, []))))
 
 
 def _unified(schemas: list[tuple[str, pa.Schema]]) -> pa.Schema:

@@ -83,8 +83,7 @@ class FileOutput:
 
         writer = ParquetWriter(None, compression)
         operator, schema = tabulate(self.session, operator, columns)
-        texts = tuple(c.name for c in schema if c.name in self.keys and "string" in str(c.type))
-        writer = replace(writer, schema=without(schema, self.keys), text_keys=texts)
+        writer = replace(writer, schema=without(schema, self.keys))
         self.write(operator, writer, "write_parquet", rows=False)
 
 

@@ -33,20 +33,22 @@ def to_batch(
 
 def to_array(values: list[Any]) -> pa.Array:
     array = pa.array(values)
-    _check_times(values, array.type)
+    _check_unchanged(values, array.type)
     return array
 
 
-def _check_times(values: list[Any], kind: pa.DataType) -> None:
-    """Arrow silently gives dates and times the type of the first, which may drop hours or zones."""
-    if not any(word in str(kind) for word in ("date", "time", "duration")):
+def _check_unchanged(values: list[Any], kind: pa.DataType) -> None:
+    """Arrow silently turns text beside bytes to bytes, and gives times the type of the first."""
+    if not any(word in str(kind) for word in ("date", "time", "duration", "binary")):
         return
     present = [value for value in values if value is not None]
     if pa.types.is_list(kind):
-        _check_times(list(chain.from_iterable(present)), kind.value_type)
+        _check_unchanged(list(chain.from_iterable(present)), kind.value_type)
     elif pa.types.is_struct(kind):
         for field in kind:
-            _check_times([value.get(field.name) for value in present], field.type)
+            _check_unchanged([value.get(field.name) for value in present], field.type)
+    elif pa.types.is_binary(kind) and any(isinstance(value, str) for value in present):
+        raise TypeError("it has both text and bytes")
     elif pa.types.is_temporal(kind):
         zoned = {getattr(value, "tzinfo", None) is not None for value in present}
         if len(sorts := set(map(_sort_of, set(map(type, present))))) > 1:

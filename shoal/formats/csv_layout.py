@@ -12,10 +12,16 @@ from typing import NamedTuple
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.compression import format_suffix
+from shoal.formats.csv_edges import is_remark, is_value
+from shoal.formats.lines import UnreadableError
 
 DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 24
-_VALUE = re.compile(r"\s*[-+]?[.,]?\d[-\d.,:/ TZ+]*(e-?\d+)?\s*")
+# No column is named like an e-mail address, a URL, a UUID or a date with its month in words.
+_NO_NAME = re.compile(
+    r"\s*(\S+@\S+\.\w+|(\w+://|www\.)\S+|[\da-fA-F]{8}(-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
+    r"|(\d\d?[- ][A-Za-z]{3,9}[- ]|[A-Za-z]{3,9} \d\d?, )\d{2,4})\s*"
+)
 
 
 @dataclass(frozen=True)
@@ -26,12 +32,20 @@ class Dialect:
     columns: tuple[str, ...] | None = None
     # The number of the header's line; 0 for a file with none.
     header: int | None = None
+    # How many rows under the header, and lines at the end, are no data.
+    subheader: int | None = None
+    footer: int | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
             check_delimiter(self.delimiter)
-        if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
-            raise UsageError(f"header= is the number of the header's line, not {self.header!r}")
+        for name in ("header", "subheader", "footer"):
+            number = getattr(self, name)
+            if number is not None and not (isinstance(number, int) and number >= 0):
+                what = "the number of the header's line" if name == "header" else "a number of rows"
+                raise UsageError(f"{name}= is {what}, not {number!r}")
+        if (self.subheader or 0) >= _SAMPLE_ROWS:
+            raise UsageError(f"subheader= is at most {_SAMPLE_ROWS - 1}")
 
 
 def check_delimiter(delimiter: str) -> None:
@@ -49,6 +63,8 @@ class Layout:
     header: tuple[str, ...] = ()
     # Whether a space follows each separator.
     padded: bool = False
+    # Whether lines end in CR alone.
+    is_classic_mac: bool = False
 
 
 class _Row(NamedTuple):
@@ -63,8 +79,8 @@ class _Row(NamedTuple):
 
     @property
     def shape(self) -> list[bool]:
-        """Which cells look like numbers or dates."""
-        return [bool(_VALUE.fullmatch(cell)) for cell in self.cells]
+        """Which cells look like values rather than names."""
+        return [is_value(cell) or bool(_NO_NAME.fullmatch(cell)) for cell in self.cells]
 
 
 def find_layout(
@@ -78,15 +94,34 @@ def find_layout(
         return None
 
     def cells(row: _Row) -> tuple[str, ...]:
-        return tuple(decode(cell.encode("latin-1")).strip() for cell in row.cells)
+        try:
+            return tuple(decode(cell.encode("latin-1")).strip() for cell in row.cells)
+        except UnreadableError as error:
+            raise InputError(f"{path}, line {row.line}: {error}") from None
+
+    def start_after(header: _Row) -> int:
+        top = rows[rows.index(header) :][: 1 + (dialect.subheader or 0)][-1]
+        if dialect.subheader is None and (line := _remark(rows[rows.index(header) + 1 :])):
+            raise InputError(
+                f"{path}, line {line} has words above numbers, like a row of units; pass "
+                "subheader=1 to leave it out, or subheader=0 to read it as data"
+            )
+        return top.stop
 
     if dialect.columns is not None and not dialect.header:
         # A header that names the same columns is no data, whatever their order.
         wanted = {name.casefold(): name for name in dialect.columns}
         for row in rows[: _count_titles(rows) + 1] if dialect.header is None else ():
-            given = [name.casefold() for name in cells(row)]
-            if sorted(given) == sorted(wanted):
-                return Layout(delimiter, tuple(map(wanted.__getitem__, given)), row.stop)
+            with suppress(UnreadableError):
+                given = [decode(c.encode("latin-1")).strip().casefold() for c in row.cells]
+                if sorted(given) == sorted(wanted):
+                    names = tuple(map(wanted.__getitem__, given))
+                    return Layout(delimiter, names, start_after(row))
+        if dialect.header is None and (line := _remark(rows)):
+            raise InputError(
+                f"{path}, line {line} has words above numbers, like a header; pass "
+                f"header={line} to replace it with columns=, or header=0 to read it as data"
+            )
         return Layout(delimiter, dialect.columns, rows[0].start)
     header = rows[0] if dialect.header else _find_header(path, rows)
     names = dialect.columns or cells(header)
@@ -96,7 +131,13 @@ def find_layout(
             f"name them all with columns=[…], header={header.line}"
         )
     padded = len(names) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
-    return Layout(delimiter, names, header.stop, cells(header), padded)
+    return Layout(delimiter, names, start_after(header), cells(header), padded)
+
+
+def _remark(rows: list[_Row]) -> int | None:
+    """The line of the first row, if that is words above numbers."""
+    is_odd = rows and is_remark(rows[0].cells, [row.cells for row in rows[1:]])
+    return rows[0].line if is_odd else None
 
 
 def _rows(text: str, delimiter: str, first_line: int) -> list[_Row]:

@@ -7,6 +7,7 @@ way, what follows it is outside quotes. So it is enough to read back to the last
 
 from typing import BinaryIO
 
+from shoal.formats.lines import middle
 from shoal.protocol import limits
 
 _QUOTE = ord('"')
@@ -30,6 +31,17 @@ def _read_back(data: bytes, delimiter: bytes) -> tuple[bool, int]:
 def ends_quoted(lines: bytes, delimiter: bytes, begins_quoted: bool = False) -> bool:
     settled, flips = _read_back(lines, delimiter)
     return bool(flips % 2) ^ (begins_quoted and not settled)
+
+
+def middle_row(rows: bytes, delimiter: bytes) -> int:
+    """The start of a row, if possible near the middle, or 0 if there is only one."""
+    for at in (middle(rows), rows.find(b"\n") + 1):
+        quoted = ends_quoted(rows[:at], delimiter)
+        while quoted and (end := rows.find(b"\n", at) + 1):
+            quoted, at = ends_quoted(rows[at:end], delimiter, begins_quoted=True), end
+        if not quoted and at < len(rows):
+            return at
+    return 0
 
 
 def is_quoted_at(file: BinaryIO, offset: int, first_row: int, delimiter: bytes) -> bool:

@@ -1,35 +1,27 @@
-"""The rows of a piece of a CSV file, as columns of text."""
+"""A piece of a CSV file as blocks of whole rows."""
 
 import csv
 import io
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import islice
-from typing import BinaryIO
-
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import BinaryIO, TypeVar
 
 from shoal.errors import InputError
+from shoal.formats.csv_edges import is_footer, may_be_footer
 from shoal.formats.csv_layout import Dialect, Layout, find_layout
-from shoal.formats.csv_quotes import ends_quoted, is_quoted_at
+from shoal.formats.csv_parsing import BLANK, parse
+from shoal.formats.csv_quotes import ends_quoted, is_quoted_at, middle_row
+from shoal.formats.files import BadRecord
 from shoal.formats.lines import CHUNK, LineReader
 from shoal.formats.splits import Piece
 from shoal.protocol import limits
 from shoal.storage.paths import InputFile
 
-_BLOCK = 512 * limits.KB
+T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class Block:
-    """Whole rows, as UTF-8."""
-
-    file: InputFile
-    layout: Layout
-    offset: int
-    data: bytes
+BLOCK = 512 * limits.KB
 
 
 @dataclass(frozen=True)
@@ -40,12 +32,53 @@ class CsvRows(LineReader):
     def layout(self, file: InputFile) -> Layout | None:
         with self.open(file) as stream:
             head = stream.read(CHUNK // 2) + stream.readline(limits.CSV_ROW)
-        # Decoding it all first gives an error its line.
-        self.decode(file, 0, head)
-        return find_layout(file.path, head, self.dialect, lambda cell: self.decode(file, 1, cell))
+        self.check_start(file, head)
+        layout = find_layout(file.path, head, self.dialect, self.decode)
+        return layout and replace(layout, is_classic_mac=b"\n" not in head)
 
-    def blocks(self, piece: Piece, layout: Layout) -> Iterator[Block]:
-        """The rows that begin within the piece."""
+    def scan(
+        self, piece: Piece, layout: Layout, read: Callable[[bytes], T]
+    ) -> Iterator[T | BadRecord]:
+        """What `read` makes of each block of whole rows, which it gets as UTF-8."""
+        return self._sift(piece.file, layout, self._blocks(piece, layout), read)
+
+    def _sift(
+        self,
+        file: InputFile,
+        layout: Layout,
+        blocks: Iterator[tuple[int, bytes]],
+        read: Callable[[bytes], T],
+    ) -> Iterator[T | BadRecord]:
+        def decoded(block: bytes) -> T:
+            is_utf8 = block.isascii() and not self.encoding.startswith("iso2022")
+            return read(block if is_utf8 else self.decode(block).encode())
+
+        halve = partial(middle_row, delimiter=layout.delimiter.encode())
+        return self.sift(file, blocks, decoded, halve)
+
+    def line_of(self, piece: Piece, index: int) -> int | None:
+        if (layout := self.layout(piece.file)) is None:
+            return None
+
+        def count(block: bytes) -> int:
+            # Bad records are only counted here, so their offsets do not matter.
+            found = self._sift(piece.file, layout, iter([(1, block)]), partial(parse, layout, []))
+            return sum(1 if isinstance(each, BadRecord) else len(each) for each in found)
+
+        for offset, block in self._blocks(piece, layout):
+            if index >= (rows := count(block)):
+                index -= rows
+                continue
+            while cut := middle_row(block, layout.delimiter.encode()):
+                if index < (rows := count(block[:cut])):
+                    block = block[:cut]
+                else:
+                    offset, block, index = offset + cut, block[cut:], index - rows
+            return self.line_at(piece.file, offset)
+        return None
+
+    def _blocks(self, piece: Piece, layout: Layout) -> Iterator[tuple[int, bytes]]:
+        """The rows that begin within the piece, in blocks, each with its offset."""
         delimiter = layout.delimiter.encode()
         with self.open(piece.file) as file:
             offset, stop = layout.start, self.stop(piece)
@@ -58,15 +91,51 @@ class CsvRows(LineReader):
                 offset += len(self._rest_of_row(piece.file, file, offset, quoted, delimiter))
             else:
                 file.read(offset)
-            while offset < stop and (data := file.read(min(_BLOCK, stop - offset))):
+            ahead = b""
+            while offset < stop and (data := ahead + file.read(min(BLOCK, stop - offset))):
                 if not data.endswith(b"\n"):
                     data += self.rest_of_line(piece.file, file, offset + len(data))
+                if layout.is_classic_mac:
+                    data = data.replace(b"\r", b"\n")
                 quoted = ends_quoted(data, delimiter)
                 data += self._rest_of_row(piece.file, file, offset + len(data), quoted, delimiter)
-                is_utf8 = data.isascii() and not self.encoding.startswith("iso2022")
-                text = data if is_utf8 else self.decode(piece.file, offset, data).encode()
-                yield Block(piece.file, layout, offset, text)
-                offset += len(data)
+                end = offset + len(data)
+                ahead, left = self._look_ahead(piece.file, file, end)
+                if left >= 0:
+                    data = self._without_footer(piece.file, layout, offset, data, left)
+                yield offset, data
+                offset = end
+                if piece.stop < piece.file.size:
+                    ahead = b""
+                    file.seek(offset)
+
+    def _look_ahead(self, file: InputFile, stream: BinaryIO, offset: int) -> tuple[bytes, int]:
+        """The next lines, and how many of the footer's come before them: -1 if data follows."""
+        lines, left = bytearray(), self.dialect.footer or 0
+        while left >= 0 and (line := self.rest_of_line(file, stream, offset + len(lines))):
+            lines += line
+            left -= bool(line.strip(BLANK))
+        return bytes(lines), left
+
+    def _without_footer(
+        self, file: InputFile, layout: Layout, offset: int, block: bytes, lines: int
+    ) -> bytes:
+        for _ in range(lines):
+            block = block[: last_line(block)[0]]
+        start, cells = last_line(block, layout.delimiter)
+        if self.dialect.footer is None and may_be_footer(cells):
+            text = io.StringIO(block.decode("latin-1"), newline="")
+            with suppress(csv.Error):
+                rows = csv.reader(text, delimiter=layout.delimiter)
+                *above, last = [[]] + [row for row in rows if "".join(row).strip()]
+                is_whole = offset == layout.start
+                if len(last) == len(layout.names) and is_footer(last, above[1:], all_above=is_whole):
+                    raise InputError(
+                        f"{file.path}, line {self.line_at(file, offset + start):,} looks like a row "
+                        "of totals or a note; pass footer=1 to leave it out, or footer=0 to read "
+                        "it as data"
+                    )
+        return block
 
     def _rest_of_row(
         self, file: InputFile, stream: BinaryIO, offset: int, quoted: bool, delimiter: bytes
@@ -75,7 +144,7 @@ class CsvRows(LineReader):
         while quoted:
             line = self.rest_of_line(file, stream, offset + len(rest))
             rest += line
-            if not line or len(rest) > limits.CSV_ROW - 2 * _BLOCK:
+            if not line or len(rest) > limits.CSV_ROW - 2 * BLOCK:
                 raise InputError(
                     f"{file.path}, line {self._opening_line(file, offset):,}: a quote opens a "
                     f"field and is not closed within {limits.CSV_ROW // limits.MB - 1} MB"
@@ -92,77 +161,8 @@ class CsvRows(LineReader):
                 last = offset + found
         return self.line_at(file, last)
 
-    def parse(self, block: Block, wanted: list[int]) -> pa.RecordBatch:
-        """The wanted columns, by position, without empty rows."""
-        layout = block.layout
-        batch = self._parse(block, wanted or [0])
-        # A spreadsheet saves an empty row as separators alone, which only all the columns show.
-        if len(batch) and all(column.null_count for column in batch.columns):
-            whole = self._parse(block, list(range(len(layout.names))))
-            filled = pc.is_valid(pc.coalesce(*whole.columns))
-            batch = batch.filter(filled)
-        return batch
 
-    def _parse(self, block: Block, wanted: list[int]) -> pa.RecordBatch:
-        layout = block.layout
-        options = arrow_csv.ConvertOptions(
-            check_utf8=False,
-            default_column_type=pa.string(),
-            null_values=[""],
-            strings_can_be_null=True,
-            include_columns=list(map(str, wanted)),
-        )
-        try:
-            table = arrow_csv.read_csv(
-                # Without the line end, Arrow would drop a byte-order mark from a first cell.
-                pa.BufferReader(b"\n" + block.data),
-                arrow_csv.ReadOptions(
-                    use_threads=False,
-                    block_size=len(block.data) + 2,
-                    column_names=list(map(str, range(len(layout.names)))),
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=layout.delimiter,
-                    newlines_in_values=True,
-                    invalid_row_handler=_skip_if_empty,
-                ),
-                options,
-            )
-        except pa.ArrowInvalid as error:
-            raise self._misfit(block, error) from None
-        columns = [column.combine_chunks() for column in table.columns]
-        if layout.padded:
-            trimmed = map(pc.utf8_trim_whitespace, columns)
-            columns = [pc.if_else(pc.equal(column, ""), None, column) for column in trimmed]
-        return pa.RecordBatch.from_arrays(columns, table.column_names)
-
-    def _misfit(self, block: Block, error: Exception) -> InputError:
-        width = len(block.layout.names)
-        for line, cells in self.numbered(block):
-            if len(cells) != width:
-                row = block.layout.delimiter.join(cells)
-                return InputError(
-                    f"{block.file.path}, line {line:,} has {len(cells)} fields separated by "
-                    f"{block.layout.delimiter!r}, but there are {width} columns: {row[:200]!r}"
-                )
-        return InputError(f"{block.file.path}: {error}")
-
-    def numbered(self, block: Block) -> Iterator[tuple[int, list[str]]]:
-        """The rows that are not empty, each with its line. Only errors ask."""
-        csv.field_size_limit(2 * limits.CSV_ROW)
-        text = io.StringIO(block.data.decode(), newline="")
-        reader = csv.reader(text, delimiter=block.layout.delimiter)
-        first = line = self.line_at(block.file, block.offset)
-        for cells in reader:
-            joined = "".join(cells)
-            is_regular = len(cells) == len(block.layout.names) and not block.layout.padded
-            if joined if is_regular else joined.strip():
-                yield line, cells
-            line = first + reader.line_num
-
-    def row(self, block: Block, index: int) -> tuple[int, list[str]]:
-        return next(islice(self.numbered(block), index, None))
-
-
-def _skip_if_empty(row: arrow_csv.InvalidRow) -> str:
-    return "error" if row.text.strip(' \t,;|"') else "skip"
+def last_line(block: bytes, delimiter: str = ",") -> tuple[int, list[str]]:
+    """Where the last line that is not empty starts, and roughly its cells."""
+    start = block.rfind(b"\n", 0, len(block.rstrip(BLANK))) + 1
+    return start, block[start:].partition(b"\n")[0].decode("latin-1").strip("\r").split(delimiter)

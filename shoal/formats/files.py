@@ -1,11 +1,21 @@
 """What a file format provides. Users' own formats subclass these too."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar
 
 from shoal.formats.splits import Piece
 from shoal.storage.paths import InputFile
+
+
+@dataclass(frozen=True)
+class BadRecord:
+    """What a reader yields, between batches, in place of a record that it cannot parse."""
+
+    record: Any
+    origin: str
+    error: str
 
 
 class Reader:
@@ -18,12 +28,16 @@ class Reader:
         """The piece's records in batches: lists, or Arrow record batches."""
         raise NotImplementedError
 
+    def regroup(self, pieces: list[Piece]) -> Iterable[Piece]:
+        """A task's pieces as `read` takes them best. Their records stay the same."""
+        return pieces
+
     def splits(self, file: InputFile) -> bool:
         """Whether `read` can take part of this file. If not, each piece is a whole file."""
         return False
 
     def line_of(self, piece: Piece, index: int) -> int | None:
-        """The line on which the piece's record of this index begins. Only errors ask."""
+        """The line of the piece's record of this index, counting bad ones. Only errors ask."""
         return None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ from pyarrow import json as arrow_json
 
 from shoal.errors import InputError, OutputError
 from shoal.formats.columns import to_batch
-from shoal.formats.files import Reader
+from shoal.formats.files import BadRecord, Reader
 from shoal.formats.json import JsonReader
 from shoal.formats.splits import Piece
 from shoal.formats.tables import ColumnReader, Condition
@@ -34,22 +35,25 @@ class JsonColumns(ColumnReader):
 
     def scan(
         self, piece: Piece, columns: list[str] | None, filters: Sequence[Condition]
-    ) -> Iterator[pa.RecordBatch]:
+    ) -> Iterator[pa.RecordBatch | BadRecord]:
         plain = self._plain(columns)
         if plain is None or not self.json.has_lines(piece.file):
-            yield from (_batch(piece, records, columns) for records in self.json.values(piece))
-            return
-        options = arrow_json.ParseOptions(plain, unexpected_field_behavior="ignore")
-        for offset, chunk in self.json.chunks(piece, _CHUNK):
-            reading = arrow_json.ReadOptions(use_threads=False, block_size=len(chunk) + 1)
-            try:
-                table = arrow_json.read_json(pa.BufferReader(chunk), reading, options)
-                table.validate(full=not chunk.isascii())
-            except pa.ArrowInvalid:
-                # Python's reader takes what it can, and says where the rest is wrong.
-                yield _batch(piece, self.json.parse(piece.file, offset, chunk), columns)
-            else:
-                yield from map(_present, table.to_batches())
+            parsed = self.json.values(piece)
+        else:
+            chunks = self.json.chunks(piece, _CHUNK)
+            parsed = self.json.sift(piece.file, chunks, partial(self._parse, plain))
+        return (_batch(piece, each, columns) if isinstance(each, list) else each for each in parsed)
+
+    def _parse(self, schema: pa.Schema, chunk: bytes) -> pa.RecordBatch | list[Any]:
+        options = arrow_json.ParseOptions(schema, unexpected_field_behavior="ignore")
+        reading = arrow_json.ReadOptions(use_threads=False, block_size=len(chunk) + 1)
+        try:
+            table = arrow_json.read_json(pa.BufferReader(chunk), reading, options)
+            table.validate(full=not chunk.isascii())
+        except pa.ArrowInvalid:
+            # Python's reader takes what it can, and says why the rest is wrong.
+            return self.json.parse(chunk)
+        return _present(pa.concat_batches(table.to_batches())) if len(table) else []
 
     def _plain(self, columns: list[str] | None) -> pa.Schema | None:
         """The columns' types, if Arrow's faster parser reads them just as Python's does."""
@@ -81,6 +85,11 @@ class JsonSurvey(Reader):
 
     columns: JsonColumns
 
-    def read(self, piece: Piece) -> Iterator[list[pa.Schema]]:
-        schemas = (batch.schema for batch in self.columns.scan(piece, None, ()))
-        yield [schema for schema in dict.fromkeys(schemas) if schema.names != [""]]
+    def read(self, piece: Piece) -> Iterator[list[pa.Schema] | BadRecord]:
+        schemas: dict[pa.Schema, None] = {}
+        for batch in self.columns.scan(piece, None, ()):
+            if isinstance(batch, BadRecord):
+                yield batch
+            elif batch.schema.names != [""]:
+                schemas[batch.schema] = None
+        yield list(schemas)

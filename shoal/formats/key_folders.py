@@ -13,6 +13,7 @@ from shoal.errors import InputError, OutputError
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME = 255
+_TEXT_MARK = re.compile(r"\.([^./]+)-is-text\b(?!.*/)")
 # The Arrow name of each type, the texts that are taken for it, and how one is read.
 _TYPES: dict[str, tuple[str, Callable[[str], Any]]] = {
     "int64": (r"0|-?[1-9][0-9]{0,17}", int),
@@ -33,6 +34,13 @@ def folder_name(key: str, value: Any) -> str:
     return name
 
 
+def text_mark(key: str, value: Any) -> str:
+    """What a part's name says of a key such as `zip="75001"`, whose folder looks like a number."""
+    if not isinstance(value, str) or _type_of({value}) == "string":
+        return ""
+    return f".{quote(key, safe='').replace('.', '%2E')}-is-text"
+
+
 @dataclass(frozen=True)
 class KeyFolders:
     """Only folders below the `roots`, which are the paths that the user gave, count."""
@@ -42,7 +50,8 @@ class KeyFolders:
 
     @classmethod
     def find(cls, roots: Iterable[str], paths: Iterable[str]) -> KeyFolders:
-        folders = {path[: path.rfind("/") + 1] for path in paths if "=" in path}
+        keyed = [path for path in paths if "=" in path]
+        folders = {path[: path.rfind("/") + 1] for path in keyed}
         if not folders:
             return cls()
         found = cls(tuple(sorted({root.rstrip("/") + "/" for root in roots}, reverse=True)))
@@ -50,13 +59,9 @@ class KeyFolders:
         for folder in sorted(folders):
             for key, text in found._texts(folder).items():
                 texts.setdefault(key, set()).update([] if text is None else [text])
-        return replace(found, types=tuple((key, _type_of(each)) for key, each in texts.items()))
-
-    def as_text(self, keys: Iterable[str]) -> KeyFolders:
-        """For keys that are known to have been text, whatever they look like."""
-        known = set(keys)
-        types = tuple((key, "string" if key in known else kind) for key, kind in self.types)
-        return replace(self, types=types)
+        marked = {unquote(key) for path in keyed for key in _TEXT_MARK.findall(path)}
+        types = ((key, "string" if key in marked else _type_of(texts[key])) for key in texts)
+        return replace(found, types=tuple(types))
 
     def values(self, path: str) -> dict[str, Any]:
         if not self.types:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from shoal.errors import OutputError
-from shoal.formats.key_folders import folder_name
+from shoal.formats.key_folders import folder_name, text_mark
 from shoal.formats.records import as_dict
 from shoal.protocol import limits
 
@@ -20,18 +20,20 @@ _IN_MEMORY = 16 * limits.MB
 _ROWS_AT_ONCE = 65_536
 
 
-def by_folder(batches: Iterator[Any], keys: Sequence[str]) -> Iterator[tuple[str, Iterator[Any]]]:
-    """Each folder once, with its batches, which have lost the keys' columns."""
+def by_folder(
+    batches: Iterator[Any], keys: Sequence[str], stem: str
+) -> Iterator[tuple[str, Iterator[Any]]]:
+    """The start of each part's path once, with its batches, which have lost the keys' columns."""
     places: dict[str, list[int]] = defaultdict(list)
     with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
         for batch in _enlarged(batches):
             split = _split_records if isinstance(batch, list) else _split_columns
             for values, part in split(batch, keys):
                 folder = "".join(f"{name}/" for name in map(folder_name, keys, values))
-                places[folder].append(spool.tell())
+                places[folder + stem + "".join(map(text_mark, keys, values))].append(spool.tell())
                 cloudpickle.dump(part, spool)
-        for folder, offsets in places.items():
-            yield folder, _load(spool, offsets)
+        for start, offsets in places.items():
+            yield start, _load(spool, offsets)
 
 
 def _load(spool: IO[bytes], offsets: list[int]) -> Iterator[Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from shoal.formats.files import BadRecord
 from shoal.formats.splits import Piece
 from shoal.formats.tables import ColumnReader, Condition
 from shoal.formats.text import TextReader
@@ -25,14 +26,16 @@ class LineColumn(ColumnReader):
 
     def scan(
         self, piece: Piece, columns: list[str], filters: Sequence[Condition]
-    ) -> Iterator[pa.RecordBatch]:
-        for offset, chunk in self.text.chunks(piece, _CHUNK):
-            is_plain = self.text.encoding == "utf-8" and chunk.isascii() and b"\r" not in chunk
-            if is_plain and chunk.endswith(b"\n"):
-                lines = _without_line_ends(chunk)
-            else:
-                lines = pa.array(self.text.lines(piece.file, offset, chunk), pa.string())
-            yield pa.RecordBatch.from_arrays([lines], schema=LINES)
+    ) -> Iterator[pa.RecordBatch | BadRecord]:
+        return self.text.sift(piece.file, self.text.chunks(piece, _CHUNK), self._parse)
+
+    def _parse(self, chunk: bytes) -> pa.RecordBatch:
+        is_plain = self.text.encoding == "utf-8" and chunk.isascii() and b"\r" not in chunk
+        if is_plain and chunk.endswith(b"\n"):
+            lines = _without_line_ends(chunk)
+        else:
+            lines = pa.array(self.text.lines(chunk), pa.string())
+        return pa.RecordBatch.from_arrays([lines], schema=LINES)
 
 
 def _without_line_ends(chunk: bytes) -> pa.Array:

@@ -3,28 +3,42 @@
 import codecs
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import BinaryIO, ClassVar
+from typing import BinaryIO, ClassVar, TypeVar
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.compression import codec_of, decompressed
-from shoal.formats.files import Reader
+from shoal.formats.files import BadRecord, Reader
+from shoal.formats.joined import Joined, place
 from shoal.formats.splits import Piece
 from shoal.protocol.limits import KB, LINE, MB
 from shoal.storage.paths import InputFile
+
+T = TypeVar("T")
 
 CHUNK = 128 * KB
 _SIGNATURES = {
     b"\x1f\x8b": "it is compressed with gzip, so its name must end in .gz",
     b"\x28\xb5\x2f\xfd": "it is compressed with zstd, so its name must end in .zst",
-    b"BZh91AY": "it is compressed with bzip2, so its name must end in .bz2",
-    b"PAR1": "it is a Parquet file, so use read_parquet",
+    b"BZh91AY&SY": "it is compressed with bzip2, so its name must end in .bz2",
+    b"PAR1\x15": "it is a Parquet file, so use read_parquet",
     b"PK\x03\x04": "it is a zip archive or a workbook, so unpack it or save it as text",
+    b"\xd0\xcf\x11\xe0": "it is a workbook, so save it as text",
+    codecs.BOM_UTF32_LE: "pass encoding='utf-32'",
     codecs.BOM_UTF16_LE: "pass encoding='utf-16'",
     codecs.BOM_UTF16_BE: "pass encoding='utf-16'",
 }
+
+
+class UnreadableError(Exception):
+    """A chunk has a record that cannot be parsed. The text is about a chunk of one record."""
+
+
+def middle(lines: bytes) -> int:
+    """The start of a line near the middle, or 0 if there is only one."""
+    return lines.rfind(b"\n", 0, len(lines) // 2) + 1 or lines.find(b"\n", 0, -1) + 1
 
 
 @dataclass(frozen=True)
@@ -54,8 +68,12 @@ class LineReader(Reader):
 
     @contextmanager
     def open(self, file: InputFile) -> Iterator[BinaryIO]:
-        with file.open() as raw, decompressed(raw, file.path) as stream:
-            yield _AsUtf8.of(stream, self.encoding, file.path) if self._is_wide else stream
+        with file.open() as raw:
+            if isinstance(file, Joined):
+                yield raw
+                return
+            with decompressed(raw, file.path) as stream:
+                yield _AsUtf8.of(stream, self.encoding, file.path) if self._is_wide else stream
 
     def text(self, stream: BinaryIO) -> io.TextIOBase:
         """What `open` gave, as a stream of text."""
@@ -85,33 +103,69 @@ class LineReader(Reader):
             )
         return rest
 
-    def decode(self, file: InputFile, offset: int, chunk: bytes) -> str:
-        """A chunk as text, without the file's byte-order mark."""
-        if offset == 0:
-            chunk = chunk.removeprefix(codecs.BOM_UTF8)
+    def check_start(self, file: InputFile, head: bytes) -> None:
+        """Refuse a file whose first bytes show that it is something else."""
+        even, odd = head[:KB:2].count(0), head[1:KB:2].count(0)
+        why = next((why for start, why in _SIGNATURES.items() if head.startswith(start)), "")
+        if not why and 4 * abs(even - odd) > max(4, min(KB, len(head))):
+            why = f"every other byte is 0, so pass encoding='utf-16-{'le' if odd > even else 'be'}'"
+        if why:
+            raise InputError(f"{file.path}, line 1 is not {self.encoding} text: {why}")
+
+    def decode(self, chunk: bytes) -> str:
         try:
-            text = chunk.decode("utf-8" if self._is_wide else self.encoding)
+            return chunk.decode("utf-8" if self._is_wide else self.encoding)
         except UnicodeDecodeError as error:
-            line = self.line_at(file, offset) + chunk.count(b"\n", 0, error.start)
-            known = (why for start, why in _SIGNATURES.items() if chunk.startswith(start))
-            advice = next(known, "pass the file's encoding, such as encoding='cp1252'")
-            raise InputError(
-                f"{file.path}, line {line:,}: byte {chunk[error.start]:#x} is not "
-                f"{self.encoding}; {advice}"
+            raise UnreadableError(
+                f"byte {chunk[error.start]:#x} is not {self.encoding}; "
+                "pass the file's encoding, such as encoding='cp1252'"
             ) from None
-        if offset == 0 and "\n" not in text:
-            # Classic Mac files, which spreadsheets still offer, end their lines with CR alone.
-            return text.replace("\r", "\n")
-        return text
+
+    def sift(
+        self,
+        file: InputFile,
+        chunks: Iterable[tuple[int, bytes]],
+        parse: Callable[[bytes], T],
+        halve: Callable[[bytes], int] = middle,
+    ) -> Iterator[T | BadRecord]:
+        """Parse consecutive chunks. One that fails is halved until its bad records stand alone."""
+        line = 0
+        for offset, whole in chunks:
+            pending = [whole]
+            if offset == 0:
+                self.check_start(file, whole)
+                # Classic Mac files, which spreadsheets still offer, end their lines with CR alone.
+                pending = [whole if b"\n" in whole else whole.replace(b"\r", b"\n")]
+                pending[0] = pending[0].removeprefix(codecs.BOM_UTF8)
+            while pending:
+                chunk = pending.pop()
+                try:
+                    yield parse(chunk)
+                except UnreadableError as error:
+                    if cut := halve(chunk):
+                        pending += chunk[cut:], chunk[:cut]
+                        continue
+                    unread = len(chunk) + sum(map(len, pending))
+                    line = line or self.line_at(file, offset + len(whole) - unread)
+                    yield BadRecord(self._as_written(chunk), place(file, line), str(error))
+                if line:
+                    line += chunk.count(b"\n")
+
+    def _as_written(self, record: bytes) -> str | bytes:
+        try:
+            return self.decode(record).rstrip("\r\n")
+        except UnreadableError:
+            return record.rstrip(b"\r\n")
 
     def line_at(self, file: InputFile, offset: int) -> int:
         """The number of the line that holds this byte. It rereads the file, so only errors ask."""
-        lines = 1
+        feeds = returns = 0
         with self.open(file) as stream:
             while offset > 0 and (chunk := stream.read(min(offset, 4 * MB))):
-                lines += chunk.count(b"\n")
+                feeds += chunk.count(b"\n")
+                returns += 0 if feeds else chunk.count(b"\r")
                 offset -= len(chunk)
-        return lines
+        return 1 + (feeds or returns)
 
 
 class _Text(io.TextIOWrapper):

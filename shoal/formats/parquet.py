@@ -1,6 +1,5 @@
 """Parquet files. A piece holds the row groups whose middles lie within it."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,8 +19,6 @@ _BATCH = 4 * MB
 _BATCH_ROWS = 65_536
 _ROW_GROUP = 16 * MB
 _COMPRESSIONS = ("snappy", "zstd", "gzip", "lz4", "brotli", None)
-# Names the keys of the file's folders that are text, because `code=12` does not show that.
-_TEXT_KEYS = b"shoal.text_keys"
 _PLAIN = {pa.string_view().id: pa.string(), pa.binary_view().id: pa.binary()}
 
 
@@ -46,11 +43,6 @@ class Footer:
     size: int
     rows: int
 
-    @property
-    def text_keys(self) -> list[str]:
-        keys: list[str] = json.loads((self.schema.metadata or {}).get(_TEXT_KEYS, "[]"))
-        return keys
-
 
 class ParquetSurvey(Reader):
     def read(self, piece: Piece) -> Iterator[list[Footer]]:
@@ -58,8 +50,7 @@ class ParquetSurvey(Reader):
             with _opened(piece.file) as (_, parquet):
                 groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
                 size, rows = sum(map(_size, groups)), parquet.metadata.num_rows
-                schema = parquet.schema_arrow
-                plain = pa.schema(map(_without_views, schema), schema.metadata)
+                plain = pa.schema(map(_without_views, parquet.schema_arrow))
                 yield [Footer(piece.file.path, plain, size, rows)]
 
 
@@ -125,7 +116,6 @@ def _matching(
 class ParquetWriter(Writer):
     schema: pa.Schema
     compression: str | None = "snappy"
-    text_keys: tuple[str, ...] = ()
     suffix = ".parquet"
 
     def __post_init__(self) -> None:
@@ -134,7 +124,6 @@ class ParquetWriter(Writer):
 
     @contextmanager
     def open(self, file: BinaryIO) -> Iterator[Callable[[pa.RecordBatch], None]]:
-        schema = self.schema.with_metadata({_TEXT_KEYS: json.dumps(self.text_keys)})
         pending: list[pa.RecordBatch] = []
         size = 0
 
@@ -152,7 +141,7 @@ class ParquetWriter(Writer):
             if size >= _ROW_GROUP:
                 flush()
 
-        codec = self.compression or "none"
+        schema, codec = self.schema, self.compression or "none"
         with pq.ParquetWriter(file, schema, compression=codec, write_page_checksum=True) as parquet:
             yield write
             flush()

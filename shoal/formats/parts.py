@@ -29,27 +29,26 @@ class FileSink:
     def stage(
         self, commit_id: str, partition: int, attempt: int, batches: Iterator[Any]
     ) -> dict[str, str]:
-        name = f"{self.prefix}part-{partition:05d}{self.writer.suffix}"
-        name += suffix_for(self.compression)
+        suffix = self.writer.suffix + suffix_for(self.compression)
         parts: dict[str, str] = {}
-        for folder, share in self._by_folder(batches):
+        for start, share in self._by_folder(batches, f"{self.prefix}part-{partition:05d}"):
             staged = f"{partition}.{attempt}.{len(parts)}"
-            parts[staged] = folder + name
+            parts[staged] = start + suffix
             with (
                 self.folder.create(commit_id, staged) as file,
-                compressed(file, name) as stream,
+                compressed(file, suffix) as stream,
                 self.writer.open(stream) as write,
             ):
                 for batch in share:
                     write(batch)
         return parts
 
-    def _by_folder(self, batches: Iterator[Any]) -> Iterable[tuple[str, Iterator[Any]]]:
+    def _by_folder(self, batches: Iterator[Any], stem: str) -> Iterable[tuple[str, Iterator[Any]]]:
         if not self.partition_by:
-            return [("", batches)]
+            return [(stem, batches)]
         from shoal.formats.key_writing import by_folder
 
-        return by_folder(batches, self.partition_by)
+        return by_folder(batches, self.partition_by, stem)
 
     def commit(self, commit_id: str, attempt: int, receipts: list[dict[str, str]]) -> None:
         files = {staged: name for receipt in receipts for staged, name in receipt.items()}

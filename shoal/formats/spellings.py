@@ -5,6 +5,7 @@ A survey narrows each column's spellings to those that fit every value of the wh
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -17,7 +18,11 @@ import pyarrow.compute as pc
 from shoal.errors import UsageError
 
 # They stand for a missing value among numbers or dates, and for themselves among text.
-_MARKERS = ["", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "Null", "null", "None", "\\N"]
+MARKERS = ["", "-", "--", "–", "—", ".", "?", "NA", "N/A", "n/a", "n.a.", "#N/A", "\\N"]  # noqa: RUF001
+MARKERS += ["NULL", "Null", "null", "None"]
+# These are missing values too, but only in a column whose type is given.
+NO_VALUE = r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|#+)|(?i:unknown|missing|none|error|tbd)"
+CURRENCY = r"\s*[$€£¥₹]\s*"
 _EXACT_FLOATS = 10**15
 _WHOLE = r"(0|[1-9]\d{0,14})"
 _GAPS = " \u00a0\u202f'’"
@@ -37,34 +42,39 @@ class Spelling:
         if self.type == pa.string():
             return texts
         if not self.pattern or self.name in _PLAIN:
-            try:
+            with suppress(ValueError):
                 return self.convert(texts)
-            except ValueError:
-                pass
-        cleaned = _cleaned(texts)
-        if self.name not in _PLAIN and not self._matches(cleaned):
+        with suppress(ValueError):
+            return self._checked(cleaned(texts))
+        bare = pc.replace_substring_regex(texts, rf"^\s*({NO_VALUE})\s*$|{CURRENCY}", "")
+        return self._checked(cleaned(bare))
+
+    def _checked(self, values: pa.Array) -> pa.Array:
+        if self.name not in _PLAIN and self.pattern and not all_match(values, self.pattern):
             raise ValueError(self.name)
-        return self.convert(cleaned)
+        return self.convert(values)
 
-    def _matches(self, cleaned: pa.Array) -> bool:
-        if not self.pattern:
-            return True
-        matched = pc.match_substring_regex(cleaned, f"^({self.pattern})$")
-        return bool(pc.all(matched, min_count=0).as_py())
-
-    def fits(self, cleaned: pa.Array, first: str) -> bool:
-        if not re.fullmatch(self.pattern, first) or not self._matches(cleaned):
+    def fits(self, values: pa.Array, first: str) -> bool:
+        if not re.fullmatch(self.pattern, first) or not all_match(values, self.pattern):
             return False
         try:
-            self.convert(cleaned)
+            self.convert(values)
         except ValueError:
             return False
         return True
 
 
-def _cleaned(texts: pa.Array) -> pa.Array:
+def matching(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(texts, f"^({pattern})$")
+
+
+def all_match(texts: pa.Array, pattern: str) -> bool:
+    return not matching(texts, pattern).false_count
+
+
+def cleaned(texts: pa.Array) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(texts)
-    return pc.if_else(pc.is_in(trimmed, pa.array(_MARKERS)), None, trimmed)
+    return pc.if_else(pc.is_in(trimmed, pa.array(MARKERS)), None, trimmed)
 
 
 def _cast(kind: pa.DataType, texts: pa.Array) -> pa.Array:
@@ -159,7 +169,7 @@ def narrow(names: frozenset[str] | None, texts: pa.Array) -> frozenset[str] | No
     """Those of the spellings that fit these values too. `None` means no value so far."""
     if (names is None or "int" in names) and (numbers := _plain_numbers(texts)):
         return numbers if names is None else names & numbers
-    values = _cleaned(texts).drop_null()
+    values = cleaned(texts).drop_null()
     if not len(values):
         return names
     first = values[0].as_py()
@@ -173,7 +183,7 @@ def _plain_numbers(texts: pa.Array) -> frozenset[str] | None:
         least, most = pc.min_max(texts.cast(pa.int64())).as_py().values()
     except ValueError:
         return None
-    if least is None or not _PLAIN["int"]._matches(texts.filter(pc.less(texts, "1"))):
+    if least is None or not all_match(texts.filter(pc.less(texts, "1")), _PLAIN["int"].pattern):
         return None
     return _NUMBERS if max(-least, most) < _EXACT_FLOATS else frozenset(["int"])
 

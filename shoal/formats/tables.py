@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shoal.errors import InputError, UsageError
-from shoal.formats.files import Reader
+from shoal.formats.files import BadRecord, Reader
 from shoal.formats.key_folders import KeyFolders
 from shoal.formats.splits import Piece
 from shoal.storage.paths import InputFile
@@ -27,7 +27,7 @@ class ColumnReader(Reader):
 
     def scan(
         self, piece: Piece, columns: list[str], filters: Sequence[Condition]
-    ) -> Iterator[pa.RecordBatch]:
+    ) -> Iterator[pa.RecordBatch | BadRecord]:
         """Those of the columns that the file has. It may skip rows that fail the filters."""
         raise NotImplementedError
 
@@ -98,16 +98,22 @@ class TableReader(Reader):
     def splits(self, file: InputFile) -> bool:
         return self.format.splits(file)
 
+    def regroup(self, pieces: list[Piece]) -> Iterable[Piece]:
+        return self.format.regroup(pieces)
+
     def line_of(self, piece: Piece, index: int) -> int | None:
         return None if self.filters or self.hints else self.format.line_of(piece, index)
 
-    def read(self, piece: Piece) -> Iterator[pa.RecordBatch]:
+    def read(self, piece: Piece) -> Iterator[pa.RecordBatch | BadRecord]:
         needed = self.schema
         if self.filters:
             names = dict.fromkeys([*needed.names, *(name for name, *_ in self.filters)])
             needed = pa.schema(map(self.whole.field, names))
         constants = self.folders.values(piece.file.path)
         for batch in self.format.scan(piece, needed.names, self.filters + self.hints):
+            if isinstance(batch, BadRecord):
+                yield batch
+                continue
             try:
                 batch = conform(batch, needed, constants)
             except pa.ArrowException as error:
@@ -160,4 +166,18 @@ def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
     """Every column, in the order first seen, with a type that holds all of its values."""
     given = [pa.schema([]), *schemas]
     merged = pa.unify_schemas(given, promote_options="permissive")
+    for column in (column for schema in given for column in schema):
+        if _turns_text_to_bytes(column.type, merged.field(column.name).type):
+            raise pa.ArrowTypeError(f"Field {column.name} has both text and bytes")
     return pa.schema(pa.field(column.name, column.type) for column in merged)
+
+
+def _turns_text_to_bytes(own: pa.DataType, merged: pa.DataType) -> bool:
+    if own == merged or not own.num_fields:
+        return own != merged and "string" in str(own) and "binary" in str(merged)
+    parts = enumerate(map(own.field, range(own.num_fields)))
+    by_name = pa.types.is_struct(own)
+    return any(
+        _turns_text_to_bytes(part.type, merged.field(part.name if by_name else at).type)
+        for at, part in parts
+    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from shoal.errors import OutputError
-from shoal.formats.files import Reader, Writer
+from shoal.formats.files import BadRecord, Reader, Writer
 from shoal.formats.lines import LineReader
 from shoal.formats.splits import Piece
 from shoal.storage.paths import InputFile
@@ -17,12 +17,11 @@ class TextReader(LineReader):
 
     records_are_lines = True
 
-    def read(self, piece: Piece) -> Iterator[list[str]]:
-        for offset, chunk in self.chunks(piece):
-            yield self.lines(piece.file, offset, chunk)
+    def read(self, piece: Piece) -> Iterator[list[str] | BadRecord]:
+        return self.sift(piece.file, self.chunks(piece), self.lines)
 
-    def lines(self, file: InputFile, offset: int, chunk: bytes) -> list[str]:
-        text = self.decode(file, offset, chunk)
+    def lines(self, chunk: bytes) -> list[str]:
+        text = self.decode(chunk)
         lines = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
         if not lines[-1]:
             lines.pop()

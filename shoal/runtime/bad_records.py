@@ -1,13 +1,15 @@
-"""Records whose function raised, which a job with `max_bad_records` sets aside.
+"""Records that cannot be parsed or whose function raised, which `max_bad_records` sets aside.
 
 They travel with their operator's counts, so each is kept once however often it is computed.
 """
 
 import sys
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from typing import Any
 
 from shoal.client.job import JobClient
-from shoal.errors import Error
+from shoal.errors import Error, InputError
+from shoal.formats.files import BadRecord
 from shoal.protocol.messages import BAD_RECORDS
 from shoal.runtime import failures, frames, origins
 from shoal.runtime.attempt import Attempt
@@ -25,19 +27,37 @@ def set_aside(attempt: Attempt, scope: Scope, record: object, error: Exception) 
         failures.advise_skipping(error, allowed)
         raise error
     failure = failures.describe(error)
-    entry = {
-        "record": record,
-        "origin": failure.origin,
-        "error": failure.message,
-        "traceback": failure.traceback,
-    }
+    _keep(scope, BadRecord(record, failure.origin, failure.message), failure.traceback)
+
+
+def sift(
+    batches: Iterator[Any], allowed: int, scope: Scope | None, gaps: list[int]
+) -> Iterator[Any]:
+    """A reader's batches. Its bad records go to the scope, if any, and their places to `gaps`."""
+    count = 0
+    for batch in batches:
+        if not isinstance(batch, BadRecord):
+            count += len(batch)
+            yield batch
+        elif len(scope.bad if scope else gaps) >= allowed:
+            more = f"max_bad_records allows only {allowed:,}"
+            advice = more if allowed else "To skip such records, set max_bad_records"
+            raise InputError(f"{batch.origin}: {batch.error}. {advice}")
+        else:
+            gaps.append(count)
+            if scope:
+                _keep(scope, batch)
+
+
+def _keep(scope: Scope, bad: BadRecord, traceback: str = "") -> None:
+    entry = vars(bad) | {"traceback": traceback}
     try:
         scope.bad.append(frames.encode([entry]))
     except Exception:
-        scope.bad.append(frames.encode([entry | {"record": origins.brief(record)}]))
+        scope.bad.append(frames.encode([entry | {"record": origins.brief(bad.record)}]))
     scope.counts[BAD_RECORDS] = len(scope.bad)
     if len(scope.bad) <= _LOGGED:
-        print(f"set aside {failure.origin or 'a record'}: {failure.message}", file=sys.stderr)
+        print(f"set aside {bad.origin or 'a record'}: {bad.error}", file=sys.stderr)
 
 
 def refusal(client: JobClient, operators: Container[int], before: int | None = None) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from shoal.formats.splits import Piece
+from shoal.formats.splits import Piece, divide
 from shoal.formats.tables import Condition, TableReader
-from shoal.runtime.sources import ReadFiles
+from shoal.runtime.file_scan import ReadFiles
 
 
 class ReadTable(ReadFiles):
@@ -18,6 +18,7 @@ class ReadTable(ReadFiles):
 
     def __init__(
         self,
+        id: int,
         name: str,
         reader: TableReader,
         shares: list[list[Piece]],
@@ -25,7 +26,7 @@ class ReadTable(ReadFiles):
         rows: int | None = None,
     ) -> None:
         """`expansion` is how many bytes of rows each stored byte becomes."""
-        super().__init__(name, reader, shares)
+        super().__init__(id, name, reader, shares)
         self.expansion = expansion
         # At most, where the files say.
         self.rows = rows
@@ -50,9 +51,17 @@ class ReadTable(ReadFiles):
         """Without the files and row groups in which no row meets these conditions."""
         return self._with(self.reader.skipping(hints))
 
+    def divided(self, partitions: int) -> ReadTable:
+        files = list({piece.file: None for share in self.shares for piece in share})
+        shares = divide(files, partitions, partitions, self.reader.splits)
+        return ReadTable(self.id, self.name, self.reader, shares, self.expansion, self.rows)
+
     def _with(self, reader: TableReader) -> ReadTable:
-        kept = [[piece for piece in share if reader.keeps(piece.file)] for share in self.shares]
-        shares = [
-            after for before, after in zip(self.shares, kept, strict=True) if after or not before
-        ]
-        return ReadTable(self.name, reader, shares or [[]], self.expansion, self.rows)
+        kept = {
+            number: after
+            for number, share in zip(self.numbers, self.shares, strict=True)
+            if (after := [piece for piece in share if reader.keeps(piece.file)]) or not share
+        } or {0: []}
+        table = ReadTable(self.id, self.name, reader, [*kept.values()], self.expansion, self.rows)
+        table.numbers = list(kept)
+        return table

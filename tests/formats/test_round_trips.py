@@ -64,9 +64,20 @@ def test_text_in_key_folders(sc, tmp_path):
     assert sc.read_text(tmp_path / "out/level=warn/part-00000.gz").collect() == ["x"]
 
 
-def test_a_parquet_key_that_was_text_stays_text(sc, tmp_path):
-    sc.parallelize([{"id": 1, "zip": "75001"}]).write_parquet(tmp_path / "out", partition_by="zip")
-    assert sc.read_parquet(tmp_path / "out").collect() == [{"id": 1, "zip": "75001"}]
+@pytest.mark.parametrize("kind", ["csv", "json", "parquet"])
+def test_a_key_that_was_text_stays_text(sc, tmp_path, kind):
+    rows = [{"id": 1, "zip.code": "75001", "day": "2024-01-02", "n": 12}]
+    getattr(sc.parallelize(rows), f"write_{kind}")(tmp_path / "out", False, ["zip.code", "day", "n"])
+    assert os.listdir(tmp_path / "out/zip.code=75001") == ["day=2024-01-02"]
+    assert getattr(sc, f"read_{kind}")(tmp_path / "out").collect() == rows
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+@pytest.mark.parametrize("values", [["a", b"b"], [{"x": ["a"]}, {"x": [b"b"]}]])
+def test_text_beside_bytes_is_refused(sc, tmp_path, values, partitions):
+    records = sc.parallelize([{"v": value} for value in [values[0], *values]], partitions)
+    with pytest.raises(shoal.Error, match="both text and bytes"):
+        records.write_parquet(tmp_path / "out")
 
 
 def test_dataclasses_named_tuples_and_tuples_with_names(sc, tmp_path):

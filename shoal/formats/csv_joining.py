@@ -1,0 +1,82 @@
+"""Join small CSV files that begin alike, since each call to Arrow costs as much as many rows."""
+
+import os
+from collections.abc import Iterator
+
+from shoal.formats.csv_edges import is_value, may_be_footer
+from shoal.formats.csv_quotes import ends_quoted
+from shoal.formats.csv_rows import BLOCK, CsvRows, last_line
+from shoal.formats.joined import Joined
+from shoal.formats.splits import Piece
+from shoal.protocol.limits import KB
+from shoal.storage.paths import InputFile
+
+_SMALL = 64 * KB
+
+
+def join_small(rows: CsvRows, pieces: list[Piece]) -> Iterator[Piece]:
+    run: _Run | None = None
+    for piece in pieces:
+        file, data = piece.file, b""
+        if len(pieces) > 1 and piece.stop - piece.start == file.size < _SMALL:
+            with rows.open(file) as stream:
+                data = stream.read(_SMALL)
+        is_small = 0 < len(data) < _SMALL
+        if run and is_small and run.add(file, data):
+            continue
+        if run:
+            yield run.piece()
+        run = _Run(rows, file, data) if is_small else None
+        if run is None:
+            yield piece
+    if run:
+        yield run.piece()
+
+
+class _Run:
+    """Files of one folder. Any file that needs a closer look begins a run of its own."""
+
+    def __init__(self, rows: CsvRows, file: InputFile, data: bytes) -> None:
+        self._first, self._folder = file, os.path.dirname(file.path)
+        self._data, self._parts = bytearray(data), [(file.path, 1, 1)]
+        self._lines = data.count(b"\n")
+        layout = rows.layout(self.piece().file)
+        self._top = data[: layout.start] if layout else b""
+        self._delimiter = layout.delimiter if layout else ","
+        body = data[len(self._top) :]
+        self._has_values = self._begins_with_values(body)
+        # Only its lack of numbers would show that a later file has a header after all.
+        is_clear = self._top.endswith(b"\n") or (not self._top and self._has_values)
+        self._is_open = bool(layout and is_clear and not rows.dialect.footer and self._fits(body))
+
+    def _begins_with_values(self, body: bytes) -> bool:
+        first = body.partition(b"\n")[0].decode("latin-1").replace('"', "")
+        return any(map(is_value, first.split(self._delimiter)))
+
+    def _fits(self, body: bytes) -> bool:
+        return (
+            b"\n" in body
+            and not body.startswith(b"\xef\xbb\xbf")
+            and self._begins_with_values(body) == self._has_values
+            and not ends_quoted(body, self._delimiter.encode())
+            and not may_be_footer(cells := last_line(body, self._delimiter)[1])
+            and (len(cells) > 1) == (self._delimiter.encode() in self._data)
+        )
+
+    def add(self, file: InputFile, data: bytes) -> bool:
+        body = data[len(self._top) :]
+        is_alike = os.path.dirname(file.path) == self._folder and data.startswith(self._top)
+        if not (self._is_open and is_alike and len(self._data) < BLOCK and self._fits(body)):
+            return False
+        if not self._data.endswith(b"\n"):
+            self._data += b"\n"
+            self._lines += 1
+        self._parts.append((file.path, self._lines + 1, self._top.count(b"\n") + 1))
+        self._data += body
+        self._lines += body.count(b"\n")
+        return True
+
+    def piece(self) -> Piece:
+        size = len(self._data)
+        joined = Joined(self._first.path, size, "", bytes(self._data), tuple(self._parts))
+        return Piece(joined, 0, size)

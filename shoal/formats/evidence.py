@@ -1,0 +1,127 @@
+"""What the values of a column of text show of its type, and the choice that follows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shoal.errors import InputError
+from shoal.formats import spellings
+from shoal.formats.spellings import CURRENCY, NO_VALUE, Spelling, all_match, matching
+
+_AMOUNT = r"-?\d[\d.,]*"
+# What people leave among numbers. Unlike `12a`, none of it makes the column one of codes.
+STRAY = (
+    rf"{NO_VALUE}|[-(]?{CURRENCY}{_AMOUNT}\)?|{_AMOUNT}({CURRENCY}| ?%)|\({_AMOUNT}\)"
+    rf"|[<>~]=? ?{_AMOUNT}"
+)
+# So is any word, if there are this many values for each.
+_RARE = 100
+_TYPES = {"int64": "int", "double": "float", "bool": "bool", "date32[day]": "date"}
+_CODE = r"\d{2,}[eE]\d+"
+_VERSION = r"\d\d?\.(0|[1-9]\d?)"
+_NAMES_VERSIONS = re.compile(r"(?i:(.*[\W_])?version|release)|.*[a-z]Version")
+_NAMES_MONEY = re.compile(r"price|cost|amount|total|fee|rate|paid|balance", re.IGNORECASE)
+
+
+@dataclass
+class Evidence:
+    """Of one column in one piece."""
+
+    path: str
+    # The spellings that fit every value but the strays. `None` until there is such a value.
+    fitting: frozenset[str] | None = None
+    example: str = ""
+    # The first stray, its index among the piece's rows, and where that is.
+    stray: str = ""
+    stray_row: int = 0
+    stray_place: str = ""
+    # The values that read as fractions but may be versions or codes. `None` once any cannot be.
+    codes: frozenset[str] | None = frozenset()
+
+    @property
+    def is_text(self) -> bool:
+        return self.fitting == frozenset()
+
+    def add(self, texts: pa.Array, first_row: int) -> None:
+        if not self.example and texts.null_count < len(texts):
+            self.example = texts.drop_null()[0].as_py()[:80]
+        fitting = spellings.narrow(self.fitting, texts)
+        if fitting == frozenset() and (strays := _strays(texts)).true_count:
+            if not self.stray:
+                index = pc.index(strays, True).as_py()
+                self.stray, self.stray_row = texts[index].as_py()[:80], first_row + index
+            texts = texts.filter(pc.invert(strays))
+            fitting = spellings.narrow(self.fitting, texts)
+        self.fitting = fitting
+        if self.codes is not None and fitting and "float" in fitting and "int" not in fitting:
+            self.codes = _codes(self.codes, spellings.cleaned(texts))
+
+
+def _strays(texts: pa.Array) -> pa.Array:
+    values = spellings.cleaned(texts)
+    strays, words = matching(values, STRAY), matching(values, r"\D+")
+    is_rare = _RARE * words.true_count <= len(values) - values.null_count
+    return pc.or_(strays, words) if is_rare else strays
+
+
+def _codes(known: frozenset[str], values: pa.Array) -> frozenset[str] | None:
+    if not all_match(values, rf"-?\d+|\d+[eE]\d+|{_VERSION}"):
+        return None
+    versions = values.filter(matching(values, _VERSION)).unique()
+    return known.union(versions.to_pylist(), values.filter(matching(values, _CODE))[:1].to_pylist())
+
+
+def choose(
+    name: str, seen: Sequence[Evidence], kind: Any, decimal: str | None, may_differ: bool
+) -> Spelling:
+    """`kind` is what `types=` says. With `may_differ`, a comma may be the decimal mark."""
+    fitting = [each.fitting for each in seen if each.fitting is not None]
+    if not (spellings.is_open(kind) and fitting):
+        return spellings.declared(kind or str, decimal)
+    common = reduce(frozenset.intersection, fitting)
+    decimal = decimal or ("." if "float" in common and not may_differ else None)
+    best, *others = spellings.rivals(common, decimal, kind) or [spellings.declared(kind or str)]
+    keep = f"or types={{{name!r}: str}} to keep the text"
+    if kind is None and best.name == "float" and _holds_codes(name, seen, keep):
+        return spellings.TEXT
+    odd = next((each for each in seen if each.stray), None)
+    if kind is None and odd and best != spellings.TEXT:
+        raise InputError(
+            f"{odd.stray_place or odd.path}: {odd.stray!r} is unlike the other values of column "
+            f"{name!r}; pass types={{{name!r}: {_TYPES.get(str(best.type), 'datetime')}}} to read them as such, {keep}"
+        )
+    if others:
+        first = next(each for each in seen if each.example)
+        choices = [
+            f"types={{{name!r}: {each.advice}}}" if "%" in each.name else each.advice
+            for each in (best, others[0])
+        ]
+        raise InputError(
+            f"{first.path}: every value of column {name!r}, such as {first.example!r}, "
+            f"can be read in two ways; pass {choices[0]} or {choices[1]}, {keep}"
+        )
+    return best
+
+
+def _holds_codes(name: str, seen: Sequence[Evidence], keep: str) -> bool:
+    """Programs write no `12E3` for a number, and no `1.10` beside `1.9`."""
+    if _NAMES_VERSIONS.fullmatch(name):
+        return True
+    if any(each.codes is None for each in seen):
+        return False
+    codes = {code for each in seen for code in each.codes or ()}
+    if not any("." in code for code in codes):
+        return bool(codes)
+    short = {code[:-1]: code for code in sorted(codes) if code[-2] == "."}
+    tenths = sorted(code for code in codes if code.endswith(".10") and code[:-2] in short)
+    if tenths and not _NAMES_MONEY.search(name):
+        raise InputError(
+            f"{seen[0].path}: column {name!r} has both {short[tenths[0][:-2]]} and {tenths[0]}, so "
+            f"it may hold versions; pass types={{{name!r}: float}} for numbers, {keep}"
+        )
+    return False
