@@ -47,6 +47,8 @@ class Sources:
         types: Mapping[str, Any] | Sequence[Any] | type | None = None,
         delimiter: str | None = None,
         header: int | None = None,
+        subheader: int | None = None,
+        footer: int | None = None,
         decimal: str | None = None,
         encoding: str = "utf-8",
     ) -> Dataset[dict[str, Any]]:
@@ -54,6 +56,7 @@ class Sources:
 
         `columns` names the columns of files with no header, and `header` is the number of the
         header's line. `types` gives some columns' types, or one type for all of them.
+        `subheader` rows under the header and `footer` lines at the end are left out.
         """
         from shoal.dataset.table_reading import read_csv
 
@@ -65,6 +68,8 @@ class Sources:
             types=types,
             delimiter=delimiter,
             header=header,
+            subheader=subheader,
+            footer=footer,
             decimal=decimal,
             encoding=encoding,
         )

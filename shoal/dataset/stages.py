@@ -8,6 +8,7 @@ from typing import Any
 
 from shoal.protocol.plans import Hint, Payload, Read, StageSpec
 from shoal.runtime.endings import Ending, Program, Receipts, WriteShuffle
+from shoal.runtime.file_scan import ReadFiles
 from shoal.runtime.operator import Operator, UserOperator
 from shoal.runtime.sources import ReadCache, ReadShuffle, StageRef
 
@@ -133,11 +134,11 @@ def unsent(last: Iterable[Stage]) -> list[Stage]:
 
 
 def user_operators(last: Stage) -> tuple[int, ...]:
-    """The ids of those in this stage and all that lead to it."""
+    """The ids of those that may set records aside, in this stage and all that lead to it."""
     seen, stack = {last}, [last]
     while stack:
         fresh = [parent for parent in stack.pop().parents if parent not in seen]
         seen.update(fresh)
         stack += fresh
     operators = (op for stage in seen for op in walk(stage.program.operator))
-    return tuple(sorted({op.id for op in operators if isinstance(op, UserOperator)}))
+    return tuple(sorted({op.id for op in operators if isinstance(op, UserOperator | ReadFiles)}))

@@ -13,9 +13,9 @@ from shoal.dataset.base import check_partitions
 from shoal.dataset.session import Session
 from shoal.dataset.steps import Step, plan
 from shoal.errors import InputError, UsageError
-from shoal.formats.csv_survey import CsvSurvey
 from shoal.formats.csv_layout import Dialect
 from shoal.formats.csv_rows import CsvRows
+from shoal.formats.csv_survey import CsvSurvey
 from shoal.formats.files import Reader
 from shoal.formats.json import JsonReader
 from shoal.formats.json_table import JsonColumns, JsonSurvey
@@ -28,8 +28,8 @@ from shoal.formats.text import TextReader
 from shoal.protocol import limits
 from shoal.runtime.bad_records import sift
 from shoal.runtime.batches import records
-from shoal.runtime.operator import Operator
 from shoal.runtime.file_scan import ReadFiles
+from shoal.runtime.operator import Operator
 from shoal.runtime.table_scan import ReadTable
 from shoal.storage.paths import InputFile
 

@@ -36,22 +36,24 @@ def is_remark(cells: Cells, others: Sequence[Cells]) -> bool:
 
 def may_be_footer(cells: Cells) -> bool:
     """A quick test, which most last rows fail."""
-    filled = [cell.strip(' "') for cell in cells if cell.strip(' "')]
+    filled = [cell.strip() for cell in cells if cell.strip()]
     if len(cells) < 2 or not filled:
         return False
-    return len(filled) == 1 or not cells[0].strip(' "') or bool(_TOTAL.match(filled[0]))
+    return len(filled) == 1 or not cells[0].strip() or bool(_TOTAL.match(filled[0]))
 
 
 def is_footer(cells: Cells, above: Sequence[Cells], *, all_above: bool) -> bool:
-    """Whether a last row is a note, or totals that would count every row twice."""
+    """Whether a last row is a note, or totals that would count every row twice.
+
+    `above` are the first rows of its table, or with `all_above`, all the others.
+    """
     filled = [at for at, cell in enumerate(cells) if cell.strip()]
     if filled == [0]:
         return is_remark(cells, above)
     label = cells[filled[0]].strip()
     if _TOTAL.fullmatch(label) and (len(filled) < len(cells) or _values(above, filled[0])):
         return True
-    is_labelled = bool(_TOTAL.match(label))
-    if not (is_labelled or (all_above and all(row[0].strip() for row in above))):
+    if not (_TOTAL.match(label) or all(row[0].strip() for row in above)):
         return False
     for at in filter(lambda at: is_value(cells[at]), filled):
         for point in ".,":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from shoal.formats.csv_edges import is_value, may_be_footer
 from shoal.formats.csv_quotes import ends_quoted
-from shoal.formats.csv_rows import BLOCK, CsvRows, last_line
+from shoal.formats.csv_rows import BLOCK, CsvRows, cells_of, last_line
 from shoal.formats.joined import Joined
 from shoal.formats.splits import Piece
 from shoal.protocol.limits import KB
@@ -50,8 +50,8 @@ class _Run:
         self._is_open = bool(layout and is_clear and not rows.dialect.footer and self._fits(body))
 
     def _begins_with_values(self, body: bytes) -> bool:
-        first = body.partition(b"\n")[0].decode("latin-1").replace('"', "")
-        return any(map(is_value, first.split(self._delimiter)))
+        first = cells_of(body.partition(b"\n")[0], self._delimiter)
+        return any(is_value(cell) for cells in first for cell in cells)
 
     def _fits(self, body: bytes) -> bool:
         return (
@@ -59,8 +59,7 @@ class _Run:
             and not body.startswith(b"\xef\xbb\xbf")
             and self._begins_with_values(body) == self._has_values
             and not ends_quoted(body, self._delimiter.encode())
-            and not may_be_footer(cells := last_line(body, self._delimiter)[1])
-            and (len(cells) > 1) == (self._delimiter.encode() in self._data)
+            and not may_be_footer(last_line(body, self._delimiter)[1])
         )
 
     def add(self, file: InputFile, data: bytes) -> bool:

@@ -24,7 +24,7 @@ def parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
 
 
 def _blank(texts: pa.Array) -> pa.Array:
-    return pc.or_kleene(texts.is_null(), pc.ascii_is_space(texts))
+    return pc.equal(pc.ascii_ltrim(texts, " \t"), "").fill_null(True)
 
 
 def repeated_headers(layout: Layout, block: bytes) -> pa.Array | None:

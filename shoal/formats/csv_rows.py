@@ -30,11 +30,13 @@ class CsvRows(LineReader):
     longest_line = limits.CSV_ROW
 
     def layout(self, file: InputFile) -> Layout | None:
-        with self.open(file) as stream:
-            head = stream.read(CHUNK // 2) + stream.readline(limits.CSV_ROW)
-        self.check_start(file, head)
+        self.check_start(file, head := self._head(file))
         layout = find_layout(file.path, head, self.dialect, self.decode)
         return layout and replace(layout, is_classic_mac=b"\n" not in head)
+
+    def _head(self, file: InputFile) -> bytes:
+        with self.open(file) as stream:
+            return stream.read(CHUNK // 2) + stream.readline(limits.CSV_ROW)
 
     def scan(
         self, piece: Piece, layout: Layout, read: Callable[[bytes], T]
@@ -123,18 +125,15 @@ class CsvRows(LineReader):
         for _ in range(lines):
             block = block[: last_line(block)[0]]
         start, cells = last_line(block, layout.delimiter)
-        if self.dialect.footer is None and may_be_footer(cells):
-            text = io.StringIO(block.decode("latin-1"), newline="")
-            with suppress(csv.Error):
-                rows = csv.reader(text, delimiter=layout.delimiter)
-                *above, last = [[]] + [row for row in rows if "".join(row).strip()]
-                is_whole = offset == layout.start
-                if len(last) == len(layout.names) and is_footer(last, above[1:], all_above=is_whole):
-                    raise InputError(
-                        f"{file.path}, line {self.line_at(file, offset + start):,} looks like a row "
-                        "of totals or a note; pass footer=1 to leave it out, or footer=0 to read "
-                        "it as data"
-                    )
+        if self.dialect.footer is None and len(cells) == len(layout.names) and may_be_footer(cells):
+            # It is compared with the file's first rows, so that no cut changes the verdict.
+            head, at = self._head(file), offset + start
+            above = cells_of(head[layout.start : at], layout.delimiter)
+            if is_footer(cells, above, all_above=at <= len(head)):
+                raise InputError(
+                    f"{file.path}, line {self.line_at(file, at):,} looks like a row of totals or "
+                    "a note; pass footer=1 to leave it out, or footer=0 to read it as data"
+                )
         return block
 
     def _rest_of_row(
@@ -163,6 +162,14 @@ class CsvRows(LineReader):
 
 
 def last_line(block: bytes, delimiter: str = ",") -> tuple[int, list[str]]:
-    """Where the last line that is not empty starts, and roughly its cells."""
+    """Where the last line that is not empty starts, and its cells."""
     start = block.rfind(b"\n", 0, len(block.rstrip(BLANK))) + 1
-    return start, block[start:].partition(b"\n")[0].decode("latin-1").strip("\r").split(delimiter)
+    return start, next(iter(cells_of(block[start:], delimiter)), [])
+
+
+def cells_of(rows: bytes, delimiter: str) -> list[list[str]]:
+    """Of the rows that are not empty. Only their ASCII characters are sure to be right."""
+    with suppress(csv.Error):
+        read = csv.reader(io.StringIO(rows.decode("latin-1"), newline=""), delimiter=delimiter)
+        return [cells for cells in read if "".join(cells).strip()]
+    return []

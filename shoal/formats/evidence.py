@@ -91,9 +91,10 @@ def choose(
         return spellings.TEXT
     odd = next((each for each in seen if each.stray), None)
     if kind is None and odd and best != spellings.TEXT:
+        wanted = _TYPES.get(str(best.type), "datetime")
         raise InputError(
             f"{odd.stray_place or odd.path}: {odd.stray!r} is unlike the other values of column "
-            f"{name!r}; pass types={{{name!r}: {_TYPES.get(str(best.type), 'datetime')}}} to read them as such, {keep}"
+            f"{name!r}; pass types={{{name!r}: {wanted}}} to read them as such, {keep}"
         )
     if others:
         first = next(each for each in seen if each.example)

@@ -54,7 +54,7 @@ class JsonReader(LineReader):
             return named
         if _is_value(first):
             return named or bool(rest.strip()) or not first.startswith(b"[")
-        # The first line may be a bad record: no document has two values in a row, or one at its end.
+        # It may be a bad record: no document has two lines of values in a row, or one at its end.
         lines = rest.split(b"\n", _SAMPLE_LINES)
         values = [_is_value(line) for line in lines[:_SAMPLE_LINES] if line.strip()]
         values.append(len(lines) <= _SAMPLE_LINES and len(head) < CHUNK)

@@ -28,7 +28,9 @@ def records_of(file: InputFile, stream: io.TextIOBase) -> Iterator[tuple[int, An
 def why_not_json(error: json.JSONDecodeError | RecursionError) -> str:
     if isinstance(error, RecursionError):
         return too_deep("it")
-    return f"it is not JSON: {error.msg}, near {error.doc[max(0, error.pos - 40) : error.pos + 40]!r}"
+    return (
+        f"it is not JSON: {error.msg}, near {error.doc[max(0, error.pos - 40) : error.pos + 40]!r}"
+    )
 
 
 class _Window:

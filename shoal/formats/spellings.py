@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from shoal.errors import UsageError
 
 # They stand for a missing value among numbers or dates, and for themselves among text.
-MARKERS = ["", "-", "--", "–", "—", ".", "?", "NA", "N/A", "n/a", "n.a.", "#N/A", "\\N"]  # noqa: RUF001
+MARKERS = ["", "-", "--", "–", "—", ".", "?", "NA", "N/A", "n/a", "n.a.", "#N/A", "\\N"]
 MARKERS += ["NULL", "Null", "null", "None"]
 # These are missing values too, but only in a column whose type is given.
 NO_VALUE = r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|#+)|(?i:unknown|missing|none|error|tbd)"

@@ -9,7 +9,6 @@ from shoal.errors import OutputError
 from shoal.formats.files import BadRecord, Reader, Writer
 from shoal.formats.lines import LineReader
 from shoal.formats.splits import Piece
-from shoal.storage.paths import InputFile
 
 
 class TextReader(LineReader):

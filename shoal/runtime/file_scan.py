@@ -35,7 +35,9 @@ class ReadFiles(Operator):
             scope = attempt.scopes.open(self.id, self.numbers[partition])
         for piece in self.reader.regroup(self.shares[partition]):
             lines = _Lines(self.reader, piece)
-            yield from attempt.counting(sift(self.reader.read(piece), allowed, scope, lines.gaps), lines)
+            yield from attempt.counting(
+                sift(self.reader.read(piece), allowed, scope, lines.gaps), lines
+            )
         if scope:
             # A pass over fewer columns or files may meet none, and must not replace one that did.
             scope.complete = bool(scope.bad)

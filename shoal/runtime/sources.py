@@ -1,21 +1,15 @@
 """The operators that a stage starts from."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from shoal.formats.files import Reader
-from shoal.formats.splits import Piece
-from shoal.protocol.plans import Hint, Payload
+from shoal.protocol.plans import Payload
 from shoal.runtime import frames
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import BATCH, Batch
 from shoal.runtime.operator import Operator
 from shoal.runtime.spilled import assemble
-from shoal.storage.remote import RemoteFile
-
-_LINES_LOOKED_UP = 20
 
 
 @dataclass(eq=False)
@@ -55,47 +49,6 @@ class Stored(Operator):
         loaded = map(attempt.client.load, self.payloads[partition])
         read = chain.from_iterable(map(frames.read_all, loaded))
         return attempt.counting(assemble(attempt, read))
-
-
-class ReadFiles(Operator):
-    def __init__(self, name: str, reader: Reader, shares: list[list[Piece]]) -> None:
-        size = sum(piece.stop - piece.start for share in shares for piece in share)
-        super().__init__(name, (), len(shares), size=size)
-        self.reader = reader
-        self.shares = shares
-
-    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
-        for piece in self.shares[partition]:
-            yield from attempt.counting(self.reader.read(piece), _Lines(self.reader, piece))
-            # The block store counts for itself, as it knows which replica served each byte.
-            if isinstance(piece.file, RemoteFile):
-                attempt.metrics.bytes_remote += piece.stop - piece.start
-            elif not piece.file.block_size:
-                attempt.metrics.bytes_local += piece.stop - piece.start
-
-    def hint(self, partition: int) -> Hint | None:
-        sizes: Counter[str] = Counter()
-        for piece in self.shares[partition]:
-            sizes.update(piece.file.bytes_on(piece.start, piece.stop))
-        most = max(sizes.values(), default=0)
-        return Hint([node for node in sizes if sizes[node] >= 0.9 * most], most) if most else None
-
-
-class _Lines:
-    """Names a piece's records by line. That rereads the file, so it is done only so often."""
-
-    def __init__(self, reader: Reader, piece: Piece) -> None:
-        self._reader, self._piece = reader, piece
-        self._found: dict[int, int | None] = {}
-
-    def __call__(self, index: int) -> str:
-        path, asked = self._piece.file.path, 0 if self._reader.records_are_lines else index
-        if asked not in self._found:
-            if len(self._found) >= _LINES_LOOKED_UP:
-                return f"{path}, record {index + 1:,} after byte {self._piece.start:,}"
-            self._found[asked] = self._reader.line_of(self._piece, asked)
-        line = self._found[asked]
-        return path if line is None else f"{path}, line {line + index - asked:,}"
 
 
 class ReadShuffle(Operator):

@@ -13,7 +13,6 @@ from shoal.dataset.stages import Stage
 from shoal.dataset.table_reading import as_table
 from shoal.dataset.table_writing import tabulate
 from shoal.errors import OutputError, UsageError
-from shoal.formats.splits import divide
 from shoal.formats.tables import Condition
 from shoal.runtime.operator import Operator
 from shoal.runtime.sources import ReadCache
@@ -86,10 +85,7 @@ class Source:
         if isinstance(operator, ReadTable) and set(own) <= set(operator.schema.names):
             hints = [(self.own_names[name], sign, value) for name, sign, value in conditions]
             operator = operator.select(own).skipping(hints)
-            if partitions:
-                files = list({piece.file: None for share in operator.shares for piece in share})
-                operator.shares = divide(files, partitions, partitions, operator.reader.splits)
-                operator.partitions = partitions
+            operator = operator.divided(partitions) if partitions else operator
         return operator, pa.schema(map(self.schema.field, own))
 
 

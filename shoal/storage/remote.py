@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from shoal.errors import Error, InputError, UsageError
@@ -33,13 +33,15 @@ def filesystem(url: str) -> tuple[Any, str]:
     try:
         system, path = fsspec.url_to_fs(url, use_listings_cache=False)
     except (ValueError, ImportError) as error:
-        raise UsageError(f"cannot use {shown(url)}: {error}") from None
+        raise UsageError(f"cannot use {shown(url)}: {shown(str(error))}") from None
     return system, path.rstrip("/")
 
 
-def shown(url: str) -> str:
-    """Without a password."""
-    return re.sub(r"(://[^/:@]*):[^/@]*@", r"\1:…@", url)
+def shown(text: str) -> str:
+    """With no URL's password or query, nor a web URL's user, which may be a token."""
+    text = re.sub(r"(https?://)[^/\s]*@", r"\1", text)
+    text = re.sub(r"(://[^/:@]*):[^/]*@", r"\1:…@", text)
+    return re.sub(r"(https?://[^?\s]*)\?\S*|(://[^?]*)\?[\w.-]+=\S*", r"\1\2", text)
 
 
 @contextmanager
@@ -50,10 +52,11 @@ def explained(kind: type[Error], doing: str, url: str) -> Iterator[None]:
     except Error:
         raise
     except (FileNotFoundError, PermissionError) as error:
-        why = "it does not exist" if isinstance(error, FileNotFoundError) else error
+        why = "it does not exist" if isinstance(error, FileNotFoundError) else shown(str(error))
         raise kind(f"cannot {doing} {shown(url)}: {why}") from None
     except Exception as error:
-        raise RemoteError(f"cannot {doing} {shown(url)}: {type(error).__name__}: {error}") from None
+        why = f"{type(error).__name__}: {shown(str(error))}"
+        raise RemoteError(f"cannot {doing} {shown(url)}: {why}") from None
 
 
 class RemoteError(Error):
@@ -66,9 +69,13 @@ def _version(info: dict[str, Any]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class RemoteFile(InputFile):
+    """Its `path` is fit to be shown, and only `url` has what it takes to read it."""
+
+    url: str = field(repr=False)
+
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        system, path = filesystem(self.path)
+        system, path = filesystem(self.url)
         self._check(system, path)
         with explained(InputError, "read", self.path):
             source = system.open(path, "rb", block_size=_READ_AHEAD)
@@ -81,7 +88,7 @@ class RemoteFile(InputFile):
     def _check(self, system: Any, path: str) -> None:
         with explained(InputError, "read", self.path):
             if _version(system.info(path)) != self.version:
-                raise InputError(f"{shown(self.path)} changed while the job was using it")
+                raise InputError(f"{self.path} changed while the job was using it")
 
 
 class _Raw(io.RawIOBase):
@@ -201,4 +208,5 @@ def list_remote(url: str, *, everything: bool = False) -> list[InputFile] | None
         start = url.rstrip("/").removesuffix(pattern)
         if any(found[name]["size"] is None for name in chosen):
             raise InputError(f"cannot read {shown(url)}: its server does not tell its size")
-        return [RemoteFile(start + n, found[n]["size"], _version(found[n])) for n in chosen]
+        files = ((start + name, found[name]) for name in chosen)
+        return [RemoteFile(shown(at), info["size"], _version(info), at) for at, info in files]

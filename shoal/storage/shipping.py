@@ -9,13 +9,14 @@ from shoal.errors import UsageError
 from shoal.protocol import limits
 from shoal.protocol.scripts import check_names
 from shoal.storage.paths import InputFile, list_inputs, resolve
+from shoal.storage.remote import shown
 
 _WILD_PART = re.compile(r"[^/]*[*?\[].*")
 
 
 def root_of(path: str, cwd: str | None) -> str:
-    """The path or, of a glob, the folder above its first wildcard."""
-    return resolve(_WILD_PART.sub("", path) or ".", cwd)
+    """The path or, of a glob, the folder above its first wildcard, as files' paths begin."""
+    return resolve(_WILD_PART.sub("", shown(path)) or ".", cwd)
 
 
 def find_shipped(
@@ -29,7 +30,7 @@ def find_shipped(
     for entry in entries:
         path, _, alias = entry.partition("#")
         root = root_of(path, cwd).rstrip("/")
-        bases = [*homes, root if _WILD_PART.search(path) else os.path.dirname(root)]
+        bases = [*homes, root if _WILD_PART.search(shown(path)) else os.path.dirname(root)]
         for file in list_inputs(path, cwd, client):
             if alias:
                 name = alias + file.path.removeprefix(root)

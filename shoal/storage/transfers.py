@@ -22,6 +22,7 @@ from shoal.storage import downloads
 from shoal.storage.inputs import InputFile
 from shoal.storage.names import is_stored, stored_path
 from shoal.storage.paths import list_inputs, resolve
+from shoal.storage.remote import shown
 
 T = TypeVar("T")
 
@@ -73,7 +74,8 @@ def put(
 
 def _names(source: str, inside: bool, *, into_folder: bool) -> Iterator[tuple[str, InputFile]]:
     """Each file, with its name below the target."""
-    root, files = resolve(source, os.getcwd()), list_inputs(source, os.getcwd(), everything=True)
+    root = shown(resolve(source, os.getcwd()))
+    files = list_inputs(source, os.getcwd(), everything=True)
     if not files:
         raise InputError(f"{source} has no files")
     if root != _root(root, files[0].path):

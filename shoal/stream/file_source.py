@@ -19,9 +19,10 @@ from shoal.protocol.plans import digest_of
 from shoal.protocol.streams import RECORDS_READ
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch
+from shoal.runtime.file_scan import ReadFiles
 from shoal.runtime.operator import Operator, UserOperator
-from shoal.runtime.sources import ReadFiles
 from shoal.storage.paths import InputFile, PathLike, list_inputs, resolve
+from shoal.storage.remote import shown
 from shoal.stream.ledger import Ledger
 from shoal.stream.nodes import Saved, Source, Tick
 from shoal.stream.parts import Parts
@@ -72,7 +73,7 @@ class FileSource(Source):
         if max_files < 1:
             raise UsageError(f"max_files must be at least 1, not {max_files}")
         self.path = resolve(path, session.cwd())
-        self.shape = f"the files in {self.path}"
+        self.shape = f"the files in {shown(self.path)}"
         self._session, self._format, self._most, self._options = session, format, max_files, options
         # The reader of formats in which lines that are added to a file can be read by themselves.
         self._lines: Reader | None = None
@@ -176,7 +177,8 @@ class FileSource(Source):
         rests = [Piece(a.file, start, a.file.size) for a, start in self._chosen if start]
         datasets = [self._read(whole)] if whole else []
         if rests:
-            operator = ReadFiles("watch", self._reader([piece.file for piece in rests]), [rests])
+            reader = self._reader([piece.file for piece in rests])
+            operator = ReadFiles(tick.session.new_operator(), "watch", reader, [rests])
             datasets.append(reading.from_operator(tick.session, operator))
         both = datasets[0].union(datasets[1]) if datasets[1:] else datasets[0]
         return both._derive(partial(_Counted, tick.session.new_operator()))

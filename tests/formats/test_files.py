@@ -164,7 +164,9 @@ def test_a_header_with_other_names_than_columns_is_not_taken_for_data(cut):
 
 
 @pytest.mark.parametrize("order", ["le", "be"])
-@pytest.mark.parametrize("reader", [TextReader(), JsonReader(), CsvSurvey(CsvRows(), {}, None, None)])
+@pytest.mark.parametrize(
+    "reader", [TextReader(), JsonReader(), CsvSurvey(CsvRows(), {}, None, None)]
+)
 def test_utf16_without_a_mark_names_its_encoding(cut, reader, order):
     with pytest.raises(shoal.Error, match=f"encoding='utf-16-{order}'"):
         read(reader, cut('"a"\n1\n'.encode(f"utf-16-{order}"))[0])

@@ -67,7 +67,9 @@ def test_text_in_key_folders(sc, tmp_path):
 @pytest.mark.parametrize("kind", ["csv", "json", "parquet"])
 def test_a_key_that_was_text_stays_text(sc, tmp_path, kind):
     rows = [{"id": 1, "zip.code": "75001", "day": "2024-01-02", "n": 12}]
-    getattr(sc.parallelize(rows), f"write_{kind}")(tmp_path / "out", False, ["zip.code", "day", "n"])
+    getattr(sc.parallelize(rows), f"write_{kind}")(
+        tmp_path / "out", False, ["zip.code", "day", "n"]
+    )
     assert os.listdir(tmp_path / "out/zip.code=75001") == ["day=2024-01-02"]
     assert getattr(sc, f"read_{kind}")(tmp_path / "out").collect() == rows
 

@@ -51,5 +51,7 @@ def test_rows_of_many_files_are_set_aside_in_sql_too_and_count_for_the_whole_job
 
 def test_without_the_option_the_error_names_it(sc, tmp_path):
     (tmp_path / "a.jsonl").write_text("1\n2\noops\n")
-    with pytest.raises(shoal.InputError, match=r"a\.jsonl, line 3: it is not JSON.*max_bad_records"):
+    with pytest.raises(
+        shoal.InputError, match=r"a\.jsonl, line 3: it is not JSON.*max_bad_records"
+    ):
         sc.read_json(tmp_path / "a.jsonl").count()

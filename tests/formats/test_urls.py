@@ -34,7 +34,9 @@ def test_no_error_or_record_shows_a_password_or_token(cluster, served, tmp_path)
         assert sc.read_files(url).keys().collect() == [f"http://{served}/a.gz"]
         missing = functools.partial(sc.read_text, url.replace("a.gz", "b.gz"))
         parsed = functools.partial(sc.read_text(url).map, int)
-        readers = [functools.partial(read, url) for read in (sc.read_csv, sc.read_json, sc.read_parquet)]
+        readers = [
+            functools.partial(read, url) for read in (sc.read_csv, sc.read_json, sc.read_parquet)
+        ]
         for dataset in [missing, parsed, *readers]:
             with pytest.raises(shoal.Error, match=rf"http://{served}/[ab]\.gz") as raised:
                 dataset().count()

@@ -132,7 +132,7 @@ def test_a_line_without_end_in_a_small_compressed_file(cluster, tmp_path):
 def test_a_record_that_nests_too_deep(cluster, tmp_path, start, line):
     (tmp_path / "a.json").write_text(start + "[" * 1_000_000 + "\n")
     job = run(cluster, "sc.read_json(path).count()", path=tmp_path / "a.json")
-    assert f"a.json, line {line} nests lists and objects more than 200 deep" in job["error"]
+    assert f"a.json, line {line}: it nests lists and objects more than 200 deep" in job["error"]
 
 
 def test_a_log_is_cut_with_a_note_and_the_job_goes_on(cluster):
