@@ -12,7 +12,7 @@ from shoal.dataset.session import Session
 from shoal.protocol.calls import History, Memo
 from shoal.protocol.plans import Payload, digest_of
 from shoal.protocol.scripts import Declared, read_declared
-from shoal.runtime import packages
+from shoal.runtime import packages, pickling
 from shoal.runtime.batches import Batch
 from shoal.runtime.sources import Range
 from shoal.storage.paths import InputFile
@@ -39,13 +39,13 @@ def resolve_once(client: JobClient, incarnation: int, history: History, declared
     if not (wanted := sorted({*declared.dependencies, *client.briefing.options.dependencies})):
         return ""
     key = digest_of(f"dependencies {wanted}".encode())
-    if key not in history.memos:
-        locked = history.inherited_memos.get(key)
-        if locked is None:
-            locked = packages.resolve(wanted, packages.installed_versions()).encode()
-        client.remember(Memo(incarnation, key, locked))
-        return locked.decode()
-    return history.memos[key].decode()
+    # Pickled, as the journal takes every memo to be.
+    if (memo := history.memos.get(key)) is None:
+        memo = history.inherited_memos.get(key) or pickling.dumps(
+            packages.resolve(wanted, packages.installed_versions())
+        )
+        client.remember(Memo(incarnation, key, memo))
+    return str(pickling.loads(memo))
 
 
 def _check_python(required: str) -> None:

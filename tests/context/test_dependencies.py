@@ -96,6 +96,19 @@ def test_a_restarted_driver_keeps_the_versions_that_were_resolved(own, wheels, t
     assert run(source, {"dependencies": ["drift"]})["result"] == "2.0"
 
 
+def test_a_job_with_dependencies_writes_an_output_and_resumes(own, tmp_path):
+    source = """
+        import tides
+        def main(sc, output: str):
+            sc.range(1).map(lambda _: tides.__version__).write_text(output)
+    """
+    job = own.run(source, {"dependencies": ["tides"]}, output=tmp_path / "out")
+    assert (job["state"], job["error"]) == ("succeeded", None)
+    resumed = own.api.post(f"/jobs/{job['id']}/rerun", json={"resume": True}).json()
+    assert own.ended(resumed["id"])["state"] == "succeeded"
+    assert [part.read_text() for part in tmp_path.glob("out/part-*")] == ["2.0\n"]
+
+
 def test_what_cannot_be_resolved_is_named(own):
     failed = own.run("def main(sc): ...", {"dependencies": ["tides==1.0", "moon==2.0"]})
     assert "cannot resolve moon==2.0, tides==1.0" in failed["error"]
