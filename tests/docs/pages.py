@@ -7,6 +7,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 
 _BLOCK = re.compile(r"(?:Save this as `([^`]+)`[^`]*)?```(\w*)\n(.*?)```", re.DOTALL)
+_NOT_RUN = re.compile(r"<!-- not run: [^\n]+ -->\n```.*?```", re.DOTALL)
 
 
 def text_of(page):
@@ -14,8 +15,8 @@ def text_of(page):
 
 
 def blocks(text):
-    """For each block: the file that the reader is told to save it as, its language and its text."""
-    return _BLOCK.findall(text)
+    """For each block but those marked as not run: the file to save it as, its language and text."""
+    return _BLOCK.findall(_NOT_RUN.sub("", text))
 
 
 def rows(page, heading=None):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,8 +17,56 @@ class EnoughError(Exception):
     """Ends an example that would loop for ever."""
 
 
+def _delete_afterwards(reader, request, *paths):
+    for path in paths:
+        request.addfinalizer(lambda path=path: reader.cluster.api.delete(path))
+
+
 def readme(reader, request):
     shutil.copy(ROOT / "README.md", ".")
+
+
+storage = readme
+
+
+def tutorial(reader, request):
+    reader.text = reader.text.replace("recovery seconds=3", "recovery seconds=0")
+    _delete_afterwards(reader, request, "/schedules/spend")
+
+
+def dashboard(reader, request):
+    Path("report.py").write_text("def main(sc, day): return day")
+    _delete_afterwards(reader, request, "/schedules/report")
+
+
+def debugging(reader, request):
+    sc = reader.names["sc"]
+    sc.parallelize(["said by a task"], 1).foreach(print)
+    [attempt] = until(lambda: reader.cluster.attempts(sc.job_id))
+    reader.text = reader.text.replace("7f3a91c2d0-2.17.4", attempt["id"])
+    reader.text = reader.text.replace("7f3a91c2d0", sc.job_id)
+
+
+def failures(reader, request):
+    job = reader.cluster.run("def main(sc): return sc.range(100).sum()")
+    reader.text = reader.text.replace("rerun JOB", f"rerun {job['id']}")
+    _delete_afterwards(reader, request, "/pools/reports")
+
+
+def hadoop_streaming(reader, request):
+    Path("books").write_text("to be or not to be\n")
+
+
+def security(reader, request):
+    Path("report.py").write_text("import os\ndef main(sc): return os.environ['ORDERS_URL']")
+    reader.typed = "postgresql://shop@db/shop"
+    _delete_afterwards(reader, request, "/secrets/ORDERS_URL")
+
+
+def sql(reader, request):
+    reader.typed = "SELECT 1;"
+    Path("orders.csv").write_text("region,cents\nnorth,3\nsouth,4239\n")
+    Path("report.sql").write_text("SELECT sum(cents) FROM 'orders.csv';")
 
 
 def coordination(reader, request):
@@ -39,6 +88,10 @@ def formats(reader, request):
 
 
 def rest(reader, request):
+    # The page's key makes its submit return this job, whose id the next command needs.
+    submit = json.loads(re.search("--json '(.*)'", reader.text)[1])
+    job = reader.cluster.api.post("/jobs", json=submit, headers={"Idempotency-Key": "first-try"})
+    reader.text = reader.text.replace("JOB_ID", job.json()["id"])
     secret, body, now = "whsec_c2VjcmV0", '{"type": "job.succeeded"}', datetime.now(UTC)
     headers = {"webhook-id": "1", "webhook-timestamp": str(int(now.timestamp()))}
     headers["webhook-signature"] = standardwebhooks.Webhook(secret).sign("1", now, body)

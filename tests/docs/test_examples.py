@@ -1,8 +1,10 @@
-"""Go through each page as a reader would, running its Python and its console transcripts."""
+"""Go through each page as a reader would, running its Python, commands and transcripts."""
 
 import ast
+import os
 import re
 import shlex
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,13 +15,20 @@ from shoal.protocol.parameters import read_signature
 from shoal.protocol.scripts import read_declared
 from tests.docs import props
 from tests.docs.pages import PAGES, blocks, text_of
+from tests.support.clusters import SHOAL, environment_for
 
-WITH_EXAMPLES = [page for page in PAGES if re.search("```(python|console)", text_of(page))]
+RUN = ("python", "sh", "console")
+WITH_EXAMPLES = [page for page in PAGES if any(kind in RUN for _, kind, _ in blocks(text_of(page)))]
 # Beside what the examples' own comments promise.
 PRINTED = {
     "datasets.md": ["broadcast the right side (2 records"],
     "from-pyspark.md": ["[('a', 1), ('b', 2)]"],
-    "debugging.md": ["n/a int raised ValueError"],
+    "debugging.md": ["n/a int raised ValueError", "said by a task"],
+    "failures.md": ["4950"],
+    "rest.md": ["4950"],
+    "security.md": ["[secret]"],
+    "sql.md": ["north,3", "4242"],
+    "storage.md": ["README.md"],
 }
 
 
@@ -27,7 +36,7 @@ class Reader:
     def __init__(self, cluster, text, capsys):
         self.cluster, self.text, self.capsys = cluster, text, capsys
         self.names = {"__name__": "__main__", "shoal": shoal}
-        self.printed = ""
+        self.typed = self.printed = ""
 
     def python(self, code):
         if "\ndef main(sc" in f"\n{code}":
@@ -41,6 +50,21 @@ class Reader:
         assert len(lines) >= code.count("print("), code
         assert [text for text in promised(code) if text not in lines] == []
         self.printed += "\n".join(lines)
+
+    def sh(self, commands):
+        cluster = self.cluster
+        path = f"{Path(SHOAL).parent}{os.pathsep}{os.environ['PATH']}"
+        reach = {"SHOAL_URL": cluster.url, "SHOAL_TOKEN": cluster.token, "PATH": path}
+        done = subprocess.run(
+            ["sh", "-ec", f'curl() {{ command curl --fail --noproxy "*" "$@"; }}\n{commands}'],
+            env=environment_for(cluster.home, **reach),
+            input=self.typed,
+            capture_output=True,
+            text=True,
+            timeout=240,
+        )
+        assert done.returncode == 0, commands + done.stdout + done.stderr
+        self.printed += done.stdout
 
     def console(self, transcript):
         """A transcript that starts with `…` is part of an error, in which `…` is any text."""
@@ -67,11 +91,11 @@ def test_the_examples_run(page, cluster, request, tmp_path, monkeypatch, capsys)
     monkeypatch.chdir(tmp_path)
     reader = Reader(cluster, text_of(page), capsys)
     reader.names["sc"] = request.getfixturevalue("sc")
-    if prepare := getattr(props, page.removesuffix(".md").lower(), None):
+    if prepare := getattr(props, page.removesuffix(".md").lower().replace("-", "_"), None):
         prepare(reader, request)
     for name, language, code in blocks(reader.text):
         if name:
             Path(name).write_text(code)
-        elif language in ("python", "console"):
+        elif language in RUN:
             getattr(reader, language)(code)
     assert [text for text in PRINTED.get(page, []) if text not in reader.printed] == []
