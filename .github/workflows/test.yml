@@ -13,12 +13,14 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     strategy:
+      fail-fast: false
       matrix:
         python: ["3.11", "3.13"]
     # Some tests make network namespaces, which needs root and more than a container's usual rights.
     container:
       image: python:${{ matrix.python }}-bookworm
-      options: --privileged
+      # Steps run as root there. `--init` reaps the processes that tests kill.
+      options: --privileged --init
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory '*'
