@@ -1,11 +1,11 @@
 """The `shoal` command. Each command imports what it needs itself, so that `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from shoal.cli import (
-    accounts,
     fs,
     jobs,
     nodes,
@@ -13,7 +13,9 @@ from shoal.cli import (
     replay,
     run,
     schedules,
+    secrets,
     servers,
+    signing_in,
     sql,
     streaming,
     up,
@@ -35,13 +37,31 @@ for commands in (
     sql,
     replay,
     schedules,
-    accounts,
+    secrets,
+    signing_in,
     nodes,
     fs,
     servers,
     operating,
 ):
     app.add_typer(commands.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"shoal {version('shoal')} on Python {sys.version.split()[0]}")
+        raise typer.Exit
+
+
+@app.callback()
+def _flags(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print it and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,15 +1,18 @@
-"""Follow a job from a terminal: progress and prints on stderr, the result on stdout."""
+"""Start and follow a job from a terminal: progress and prints on stderr, the result on stdout."""
 
 import json
+import secrets
 import sys
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, TextIO
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 
 from shoal.client.http import Connection
+from shoal.local.discovery import is_temporary
 from shoal.protocol.records import ENDINGS
 
 _REFRESH = 0.25
@@ -67,24 +70,48 @@ class _Display:
             self._progress.update(self._bars[number], completed=stage["done"])
 
 
-def follow(connection: Connection, job: Any, *, as_json: bool, cancels: bool) -> None:
-    """Print the job's result, or exit with 1. If `cancels`, Ctrl-C cancels the job."""
+def start(
+    connection: Connection, path: str, body: dict[str, Any], *, as_json: bool, detach: bool
+) -> None:
+    """Post a job, and follow it unless `detach`. Ctrl-C cancels it."""
+    key = {"Idempotency-Key": secrets.token_hex(16)}
+    post = partial(connection.rest, "POST", path, json=body, headers=key)
+    job = None
+    try:
+        job = post()
+        if detach:
+            print(json.dumps(job) if as_json else job["id"])
+        else:
+            follow(connection, job, as_json=as_json)
+    except KeyboardInterrupt:
+        # A post that was cut short may have arrived. With its key, a second one finds that job.
+        cancel(connection, (job or post())["id"], sys.stderr)
+        raise
+
+
+def cancel(connection: Connection, job_id: str, output: TextIO) -> None:
+    connection.rest("POST", f"/jobs/{job_id}/cancel")
+    print(f"job {job_id} {wait_for(connection, job_id)['state']}", file=output)
+
+
+def follow(connection: Connection, job: Any, *, as_json: bool) -> None:
+    """Print the job's result, or exit with 1."""
     console = Console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
-    print(f"job {job['id']}: {job['url']}", file=sys.stderr)
-    try:
-        with Progress(*columns, console=console, redirect_stdout=False) as progress:
-            job = wait_for(connection, job["id"], _Display(connection, progress))
-    except KeyboardInterrupt:
-        if cancels:
-            connection.rest("POST", f"/jobs/{job['id']}/cancel")
-            print(f"job {job['id']} {wait_for(connection, job['id'])['state']}", file=sys.stderr)
-        raise typer.Exit(130) from None
+    note = " (while it runs; `shoal up` keeps the pages open)" if is_temporary(connection) else ""
+    print(f"job {job['id']}: {job['url']}{note}", file=sys.stderr)
+    with Progress(*columns, console=console, redirect_stdout=False) as progress:
+        job = wait_for(connection, job["id"], _Display(connection, progress))
     if job["state"] != "succeeded":
-        reason = f": {job['error']}" if job["error"] else ""
-        print(f"job {job['id']} {job['state']}{reason}", file=sys.stderr)
+        print_failure(job)
         raise typer.Exit(1)
     _print_result(job["result"], as_json)
+
+
+def print_failure(job: Any) -> None:
+    if job["state"] in ENDINGS and job["state"] != "succeeded":
+        reason = f": {job['error']}" if job["error"] else ""
+        print(f"job {job['id']} {job['state']}{reason}", file=sys.stderr)
 
 
 def _print_result(result: Any, as_json: bool) -> None:

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from shoal.cli.run import AsJson
-from shoal.cli.tables import print_listing
+from shoal.cli.calls import reach
+from shoal.cli.flags import AsJson
+from shoal.cli.listing import print_listing
 from shoal.errors import ClusterError
 
 if TYPE_CHECKING:
@@ -38,11 +39,10 @@ _BALANCE_STALL = 120
 def _store() -> Iterator[BlockStore]:
     from shoal.client.blocks.link import Link
     from shoal.client.blocks.store import BlockStore
-    from shoal.local.discovery import reach_cluster
 
     # So that being told to stop also clears away a transfer's remains.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with reach_cluster() as connection:
+    with reach() as connection:
         yield BlockStore(Link.through(connection))
 
 
@@ -133,7 +133,10 @@ def du(path: Stored = "", as_json: AsJson = False) -> None:
         "on_disk": on_disk,
         "path": f"shoal://{stored_path(path)}",
     }
-    print(json.dumps(item)) if as_json else print_listing([item], list(item), as_json=False)
+    if as_json:
+        print(json.dumps(item))
+    else:
+        print_listing([item], list(item), as_json=False)
 
 
 def _contents(paths: list[str]) -> Iterator[memoryview]:

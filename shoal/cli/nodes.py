@@ -6,24 +6,17 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from shoal.cli.run import AsJson
-from shoal.cli.tables import print_listing
+from shoal.cli.calls import print_all
+from shoal.cli.flags import AsJson
 
 app = typer.Typer()
 
 
 @app.command()
 def nodes(as_json: AsJson = False) -> None:
-    """List the cluster's nodes."""
-    from shoal.local.discovery import reach_cluster
-
-    with reach_cluster() as connection:
-        items = list(connection.pages("/nodes"))
-    print_listing(
-        items,
-        ["name", "rack", "state", "slots", "disk_used", "disk_free", "reason"],
-        as_json=as_json,
-    )
+    """List the cluster's nodes. Sizes are in bytes."""
+    columns = ["name", "rack", "state", "slots", "disk_used", "disk_free", "reason"]
+    print_all("/nodes", columns, as_json=as_json)
 
 
 @app.command()
@@ -44,7 +37,7 @@ def node(
     from shoal.local import joining
     from shoal.local.home import Home
     from shoal.local.node_config import NodeConfig
-    from shoal.local.supervisor import machine_memory, machine_slots
+    from shoal.local.shape import machine_memory, machine_slots
     from shoal.protocol.options import parse_size
 
     host = host or joining.address_towards(join)

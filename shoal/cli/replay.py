@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from shoal.cli.calls import reach
+
 app = typer.Typer()
 
 
@@ -14,9 +16,8 @@ def replay(
     step: Annotated[bool, Option("--step", help="Stop at the first line of your code.")] = False,
 ) -> None:
     """Run an attempt again on this machine, and open pdb where it fails."""
-    from shoal.local.discovery import reach_cluster
     from shoal.node.replay import start
 
-    with reach_cluster() as connection:
+    with reach() as connection:
         code = start(connection, attempt, step=step)
     raise typer.Exit(code)

@@ -6,17 +6,26 @@ from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
-from shoal.cli.job_options import with_job_options
+from shoal.cli.calls import call, reach
+from shoal.cli.flags import AsJson, Detach, parse_params, with_job_options
 from shoal.errors import UsageError
 
 app = typer.Typer()
 
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Detach = Annotated[bool, Option("--detach", help="Print the job's id and return at once.")]
+
+class _Run(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except typer.TyperException as error:
+            if hasattr(error, "possibilities"):
+                error.message += ". A job's own parameters are written name=value."
+            raise
 
 
-@app.command()
+@app.command(cls=_Run)
 @with_job_options
 def run(
     job: Annotated[str, Argument(help="A .py file, a stored definition or a bundled example.")],
@@ -27,6 +36,7 @@ def run(
     options: dict[str, Any],
 ) -> None:
     """Run a job, and print its result."""
+    from shoal.cli.following import start
     from shoal.cli.programs import read_files, read_program, take_own_files
     from shoal.protocol.options import parse_options
 
@@ -39,7 +49,13 @@ def run(
         else {"definition": job, "files": read_files(files)}
     )
     body |= {"params": parse_params(params or []), "options": options, "cwd": os.getcwd()}
-    start("/jobs", body, as_json=as_json, detach=detach)
+    try:
+        with reach(may_start=not detach) as connection:
+            start(connection, "/jobs", body, as_json=as_json, detach=detach)
+    except UsageError as error:
+        if "no definition" in str(error) and os.path.isfile(f"{job}.py"):
+            raise UsageError(f"{error}\nTo run the file that is here, write {job}.py") from None
+        raise
 
 
 @app.command()
@@ -51,15 +67,15 @@ def rerun(
     detach: Detach = False,
 ) -> None:
     """Run a job again, with its file or definition as it is now."""
+    from shoal.cli.following import start
     from shoal.cli.programs import read_program
-    from shoal.local.discovery import reach_cluster
 
-    with reach_cluster(may_start=not detach) as connection:
+    with reach(may_start=not detach) as connection:
         origin = connection.rest("GET", f"/jobs/{job}")["path"]
         if file is None and origin and os.path.isfile(origin):
             file = Path(origin)
         body = {"resume": resume} | (read_program(file) if file else {})
-        start(f"/jobs/{job}/rerun", body, as_json=as_json, detach=detach)
+        start(connection, f"/jobs/{job}/rerun", body, as_json=as_json, detach=detach)
 
 
 @app.command()
@@ -72,37 +88,7 @@ def define(
 ) -> None:
     """Store a job file, so that it runs by name."""
     from shoal.cli.programs import read_program
-    from shoal.local.discovery import reach_cluster
 
     body = read_program(file, files or ()) | {"name": name or file.stem}
-    with reach_cluster() as connection:
-        stored = connection.rest("POST", "/definitions", json=body)
+    stored = call("POST", "/definitions", json=body)
     print(f"{stored['name']} is at version {stored['version']}")
-
-
-def parse_params(words: list[str]) -> dict[str, Any]:
-    """A name that is given several times makes a list."""
-    values: dict[str, list[str]] = {}
-    for word in words:
-        name, equals, value = word.partition("=")
-        if not (name and equals):
-            raise UsageError(f"write the parameter {word!r} as name=value")
-        values.setdefault(name.replace("-", "_"), []).append(value)
-    return {name: given[0] if len(given) == 1 else given for name, given in values.items()}
-
-
-def start(path: str, body: dict[str, Any], *, as_json: bool, detach: bool) -> None:
-    """Post a job, and follow it unless `detach`."""
-    import json
-    import secrets
-
-    from shoal.cli.following import follow
-    from shoal.local.discovery import reach_cluster
-
-    with reach_cluster(may_start=not detach) as connection:
-        key = {"Idempotency-Key": secrets.token_hex(16)}
-        job = connection.rest("POST", path, json=body, headers=key)
-        if detach:
-            print(json.dumps(job) if as_json else job["id"])
-        else:
-            follow(connection, job, as_json=as_json, cancels=True)

@@ -1,20 +1,19 @@
 """The commands for schedules."""
 
+import sys
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 from typer import Argument, Option
 
-from shoal.cli.job_options import with_job_options
-from shoal.cli.run import AsJson, parse_params
-from shoal.cli.tables import print_listing
+from shoal.cli.calls import call, print_all, reach, segment
+from shoal.cli.flags import AsJson, parse_params, with_job_options
 
 app = typer.Typer()
 
 
 def _path(name: str) -> str:
-    return f"/schedules/{quote(name, safe='')}"
+    return f"/schedules/{segment(name)}"
 
 
 @app.command()
@@ -27,32 +26,27 @@ def schedule(
     called: Annotated[str, Option("--as", help="A name for a second schedule of it.")] = "",
 ) -> None:
     """Run a definition once for each due time, without overlap."""
-    from shoal.local.discovery import reach_cluster
+    from shoal.local.discovery import is_temporary
 
     body = {"definition": name, "cron": cron, "timezone": options.get("timezone", "UTC")}
     body |= {"params": parse_params(params or []), "options": options}
-    with reach_cluster() as connection:
+    with reach() as connection:
         saved = connection.rest("PUT", _path(called or name), json=body)
+        if is_temporary(connection):
+            print("warning: it runs only while a cluster is up; see `shoal up`", file=sys.stderr)
     print(f"{saved['name']} is " + ("paused" if saved["paused"] else f"due at {saved['next_due']}"))
 
 
 @app.command()
 def schedules(as_json: AsJson = False) -> None:
     """List the schedules."""
-    from shoal.local.discovery import reach_cluster
-
-    with reach_cluster() as connection:
-        items = list(connection.pages("/schedules"))
-    print_listing(items, ["name", "cron", "timezone", "next_due"], as_json=as_json)
+    print_all("/schedules", ["name", "cron", "timezone", "next_due"], as_json=as_json)
 
 
 @app.command()
 def unschedule(name: str) -> None:
     """Delete a schedule. Its jobs stay."""
-    from shoal.local.discovery import reach_cluster
-
-    with reach_cluster() as connection:
-        connection.rest("DELETE", _path(name))
+    call("DELETE", _path(name))
 
 
 @app.command()
@@ -63,9 +57,7 @@ def backfill(
     again: Annotated[bool, Option("--again", help="Also those that have succeeded.")] = False,
 ) -> None:
     """Run a schedule's past due times, the oldest first."""
-    from shoal.local.discovery import reach_cluster
-
     body = {"from": start, "to": end, "again": again}
-    with reach_cluster() as connection:
+    with reach(may_start=False) as connection:
         count = len(connection.rest("POST", f"{_path(name)}/backfill", json=body)["queued"])
     print(f"{count} due time{'s' * (count != 1)} queued: {connection.url}{_path(name)}/")

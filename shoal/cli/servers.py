@@ -1,11 +1,9 @@
-"""The server processes, and the way to remember a remote cluster."""
+"""The server processes."""
 
 import os
 import sys
-from typing import Annotated
 
 import typer
-from typer import Option
 
 app = typer.Typer()
 
@@ -32,27 +30,3 @@ def web(host: str = "127.0.0.1", port: int = 8800) -> None:
 def coordinator() -> None:
     """Schedule jobs, or stand by while another coordinator does."""
     become("coordinator")
-
-
-@app.command()
-def login(
-    url: str, token: Annotated[str, Option(prompt=True, hide_input=True, envvar="SHOAL_TOKEN")]
-) -> None:
-    """Remember a cluster, for commands and connect() to use."""
-    from shoal.local.discovery import reach_cluster
-    from shoal.local.home import Home, write_private
-
-    with reach_cluster(url, token) as connection:
-        connection.rest("GET", "/nodes")
-    home = Home.current()
-    home.make()
-    write_private(home.login_file, {"url": connection.url, "token": token})
-    print(f"Commands now use {connection.url}; `shoal logout` undoes that.")
-
-
-@app.command()
-def logout() -> None:
-    """Forget the cluster that `login` remembered."""
-    from shoal.local.home import Home
-
-    Home.current().login_file.unlink(missing_ok=True)

@@ -3,14 +3,12 @@
 import sys
 from enum import StrEnum
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 from typer import Argument, Option
 
-from shoal.cli.job_options import with_job_options
-from shoal.cli.run import AsJson, parse_params
-from shoal.cli.tables import print_listing
+from shoal.cli.calls import call, print_all, segment
+from shoal.cli.flags import AsJson, parse_params, with_job_options
 from shoal.errors import UsageError
 
 app = typer.Typer()
@@ -70,18 +68,10 @@ def define(
 @table.command()
 def ls(as_json: AsJson = False) -> None:
     """List the named tables."""
-    from shoal.local.discovery import reach_cluster
-
-    with reach_cluster() as connection:
-        print_listing(
-            list(connection.pages("/tables")), ["name", "format", "path"], as_json=as_json
-        )
+    print_all("/tables", ["name", "format", "path"], as_json=as_json)
 
 
 @table.command()
 def drop(name: str) -> None:
     """Forget a named table. Its files stay."""
-    from shoal.local.discovery import reach_cluster
-
-    with reach_cluster() as connection:
-        connection.rest("DELETE", f"/tables/{quote(name, safe='')}")
+    call("DELETE", f"/tables/{segment(name)}")

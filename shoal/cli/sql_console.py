@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from shoal.cli.listing import printable
 from shoal.context.context import Context
 from shoal.dataset import Dataset, results
 from shoal.errors import Error, JobError
@@ -39,7 +40,7 @@ class Console:
             elif isinstance(step, QueryStep):
                 _print_table(dataset, names)
             else:
-                print(*(_printable(row["plan"]) for row in dataset.collect()), sep="\n")
+                print(*(printable(row["plan"]) for row in dataset.collect()), sep="\n")
             sys.stdout.flush()
 
     def prompt(self) -> None:
@@ -91,7 +92,7 @@ def _print_table(dataset: Dataset[Any], names: list[str]) -> None:
     columns = []
     for name in names:
         values = [record[name] for record in shown]
-        texts = [_printable(name), *("NULL" if v is None else _printable(v) for v in values)]
+        texts = [printable(name), *("NULL" if v is None else printable(v) for v in values)]
         width = max(map(cell_len, texts))
         texts.insert(1, "-" * width)
         gaps = [" " * (width - cell_len(text)) for text in texts]
@@ -101,9 +102,3 @@ def _print_table(dataset: Dataset[Any], names: list[str]) -> None:
         print("  ".join(row).rstrip())
     if len(records) > len(shown):
         print(f"these are the first {len(shown):,} rows; --format csv prints all", file=sys.stderr)
-
-
-def _printable(value: Any) -> str:
-    """Line ends and terminal escapes are shown, not obeyed."""
-    text = f"{value:f}" if isinstance(value, Decimal) else str(value)
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

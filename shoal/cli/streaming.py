@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from shoal.cli.job_options import with_job_options
-from shoal.cli.run import AsJson, Detach, start
+from shoal.cli.calls import reach
+from shoal.cli.flags import AsJson, Detach, with_job_options
 
 app = typer.Typer()
 
@@ -34,6 +34,7 @@ def streaming(
     They are -input -output -mapper -reducer -combiner -file -files -archives -cmdenv
     -numReduceTasks -partitioner and -D. It prints the counters that the programs report.
     """
+    from shoal.cli.following import start
     from shoal.cli.programs import read_files, take_own_files
     from shoal.hadoop.arguments import parse
     from shoal.protocol.options import parse_options
@@ -47,4 +48,5 @@ def streaming(
     files = read_files(scripts) | read_files(take_own_files(options))
     body = {"source": _PROGRAM, "name": job.properties.name[:200], "files": files}
     body |= {"params": {"arguments": arguments}, "options": options, "cwd": os.getcwd()}
-    start("/jobs", body, as_json=as_json, detach=detach)
+    with reach(may_start=not detach) as connection:
+        start(connection, "/jobs", body, as_json=as_json, detach=detach)

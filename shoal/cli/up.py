@@ -24,7 +24,8 @@ def up(
     """Run a whole cluster on this machine, until Ctrl-C."""
     from shoal.cli.demo import start_demo
     from shoal.local.home import Home
-    from shoal.local.supervisor import DEFAULT_PORT, Shape, running, storing_shape
+    from shoal.local.shape import DEFAULT_PORT, Shape, storing_shape
+    from shoal.local.supervisor import running
     from shoal.protocol.options import parse_size
 
     home = Home.current()

@@ -105,7 +105,8 @@ def connect(
     cluster of `shoal up`. With none of those, it runs a local cluster until the job is closed.
     """
     checked = parse_options(options)
-    name = name or os.path.basename(sys.argv[0]).lstrip("-") or "interactive"
+    program = os.path.basename(sys.argv[0])
+    name = name or ("interactive" if program in ("", "-", "-c") else program)
     request = Open(Versions(), secrets.token_hex(16), name, checked, limits.NOTEBOOK_CLIENT_SILENCE)
     with ExitStack() as resources:
         connection = resources.enter_context(reach_cluster(url, token))

@@ -22,11 +22,18 @@ def reach_cluster(
     home = Home.current()
     url = url or os.environ.get("SHOAL_URL")
     token = token or os.environ.get("SHOAL_TOKEN")
+    advice = ""
     with ExitStack() as stack:
         if url:
+            if not url.lower().startswith(("http://", "https://")):
+                raise UsageError(
+                    f"{url!r} is not a cluster's web address, such as http://host:8800; "
+                    "give none to use this machine"
+                )
             token = token or _remembered_token(home, url)
         elif login := read_json(home.login_file):
             url, token = login["url"], token or login["token"]
+            advice = "\nThat is from `shoal login`; after `shoal logout`, this machine is used."
         else:
             live = stack.enter_context(_local_cluster(home, may_start))
             url, token = live["url"], token or live["token"]
@@ -34,9 +41,18 @@ def reach_cluster(
         assert token
         connection = stack.enter_context(closing(Connection(url, token)))
         patience, connection.patience = connection.patience, _FIRST_CALL_PATIENCE
-        connection.request("GET", "/healthz")
+        try:
+            connection.request("GET", "/healthz")
+        except ClusterError as error:
+            raise ClusterError(f"{error}{advice}") from None
         connection.patience = patience
         yield connection
+
+
+def is_temporary(connection: Connection) -> bool:
+    """Whether its cluster ends with the commands and programs that use it."""
+    live = read_json(Home.current().cluster_file) or {}
+    return live.get("url") == connection.url and bool(live.get("temporary"))
 
 
 def _remembered_token(home: Home, url: str) -> str:

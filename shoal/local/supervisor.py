@@ -7,49 +7,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-
-import psutil
 
 from shoal.errors import ClusterError
 from shoal.local import redis_server
 from shoal.local.home import Home, read_json, write_private
 from shoal.local.node_config import NodeConfig
 from shoal.local.processes import Supervised
+from shoal.local.shape import Shape, machine_memory, machine_slots
 
-DEFAULT_PORT = 8800
 _START_PATIENCE = 120.0
-_MEMORY_SHARE = 0.7
 _PYTHON = [sys.executable, "-P", "-m"]
-
-
-@dataclass(frozen=True)
-class Shape:
-    """`slots` and `memory` are for each node; by default the nodes share out the machine."""
-
-    nodes: int = 1
-    slots: int | None = None
-    racks: int = 1
-    memory: int | None = None
-    port: int = DEFAULT_PORT
-    demo: bool = False
-
-
-def storing_shape(home: Home) -> tuple[int, int]:
-    """How many nodes and racks it takes to serve the files that earlier clusters stored here."""
-    folders = home.path.glob("nodes/node-*")
-    numbered = {int(f.name[5:]): f for f in folders if f.name[5:].isdecimal()}
-    nodes = max((n for n, f in numbered.items() if any(f.glob("blocks/*/*"))), default=1)
-    members = (numbered[n] / "member" for n in numbered if n <= nodes)
-    return nodes, max(1, len({file.read_text() for file in members if file.exists()}))
-
-
-def machine_slots() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def machine_memory() -> int:
-    return int(psutil.virtual_memory().total * _MEMORY_SHARE)
 
 
 class Cluster:
@@ -144,7 +111,8 @@ class Cluster:
 
     def _describe(self) -> None:
         pids = {name: process.pid for name, process in self._processes.items()}
-        write_private(self.home.cluster_file, {"url": self.url, "token": self.token, "pids": pids})
+        described = {"url": self.url, "token": self.token, "pids": pids}
+        write_private(self.home.cluster_file, described | {"temporary": self.shape.temporary})
 
 
 @contextmanager
@@ -172,10 +140,12 @@ def _claim(home: Home, stack: ExitStack) -> None:
             stack.enter_context(lock)
             return
         time.sleep(0.02)
-    where = f" at {live['url']}" if (live := read_json(home.cluster_file)) else ""
+    live = read_json(home.cluster_file) or {}
+    where = f" at {live['url']}" if live else ""
+    stop = "end the command or notebook that started it" if live.get("temporary") else "stop it"
     raise ClusterError(
         f"a cluster is already running{where} on {home.path}; "
-        "stop it, or set SHOAL_HOME to another folder for a second one"
+        f"{stop}, or set SHOAL_HOME to another folder for a second one"
     )
 
 

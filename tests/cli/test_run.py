@@ -25,7 +25,9 @@ def result(finished):
 def test_wordcount_with_and_without_a_cluster(cluster, folder):
     expected = Counter(TEXT.split())
     for home in (cluster.home, folder / "home"):
-        top = result(run_shoal(home, "run", "wordcount", "input=in.txt", "--json", cwd=folder))
+        finished = run_shoal(home, "run", "wordcount", "input=in.txt", "--json", cwd=folder)
+        assert ("`shoal up` keeps the pages open" in finished.stderr) == (home != cluster.home)
+        top = result(finished)
         assert [count for _, count in top] == [count for _, count in expected.most_common(10)]
         assert all(expected[word] == count for word, count in top)
     assert not (folder / "home" / "cluster.json").exists()

@@ -1,4 +1,4 @@
-"""Give a command one flag for each job option."""
+"""The flags and arguments that several commands share."""
 
 import functools
 import inspect
@@ -7,11 +7,26 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
+from shoal.errors import UsageError
 from shoal.protocol.options import Options
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id and return at once.")]
+
+
+def parse_params(words: list[str]) -> dict[str, Any]:
+    """A name that is given several times makes a list."""
+    values: dict[str, list[str]] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not (name and equals):
+            raise UsageError(f"write the parameter {word!r} as name=value")
+        values.setdefault(name.replace("-", "_"), []).append(value)
+    return {name: given[0] if len(given) == 1 else given for name, given in values.items()}
 
 
 def with_job_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command gets the flags that were given as its `options` dictionary."""
+    """Add a flag for each job option. The command gets those that were given as `options`."""
     flags = [_flag(name, annotation) for name, annotation in Options.__annotations__.items()]
 
     @functools.wraps(command)
