@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from shoal.client.locks import Lock
 from shoal.context.captured import CapturedContext
@@ -13,6 +13,7 @@ from shoal.context.sql import Sql
 from shoal.context.streams import StreamSources
 from shoal.dataset import Dataset, reading
 from shoal.dataset.bad_records import set_aside
+from shoal.dataset.other_names import no_such
 from shoal.dataset.session import Session
 from shoal.errors import UsageError
 from shoal.runtime.resources import JobFile, Resource
@@ -33,6 +34,12 @@ class Context(Sources, Sql, StreamSources):
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return CapturedContext, ()
+
+    # Hidden from type checkers, which would then accept any name.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            raise no_such(self, "sc", name)
 
     @property
     def job_id(self) -> str:

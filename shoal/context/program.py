@@ -21,7 +21,7 @@ from shoal.protocol.parameters import read_signature
 from shoal.protocol.plans import Environment
 from shoal.protocol.scripts import read_declared
 from shoal.runtime.classes import JOB_MODULE
-from shoal.runtime.failures import describe_driver_error
+from shoal.runtime.failures import advice_on_importing, describe_driver_error
 
 
 def run_program(client: JobClient, incarnation: int, install: Callable[[Environment], None]) -> End:
@@ -51,7 +51,7 @@ def run_program(client: JobClient, incarnation: int, install: Callable[[Environm
     except BaseException as error:
         if isinstance(error, SystemExit) and not error.code:
             return End(incarnation, "succeeded", result="null")
-        return End(incarnation, "failed", describe_driver_error(error))
+        return End(incarnation, "failed", describe_driver_error(error) + advice_on_importing(error))
 
 
 def _load(source: str, filename: str) -> ModuleType:

@@ -28,7 +28,7 @@ from shoal.errors import (
 from shoal.protocol import limits
 from shoal.protocol.calls import ActionStatus, JournalEntry, Memo, Point, TaskResult
 from shoal.protocol.plans import OUTSIDE_JOURNAL, Commit, Environment, Payload, Plan, StageSpec
-from shoal.protocol.requests import CancelAction, FreeStages, SubmitAction
+from shoal.protocol.requests import CancelAction, DriverRequest, FreeStages, SubmitAction
 from shoal.runtime import bad_records, capture, endings, frames, pickling
 from shoal.runtime.batches import Batch, records
 from shoal.runtime.capture import Captured
@@ -250,7 +250,8 @@ class Session:
                 job, number = self.job, self._last_action + 1
                 plan = Plan(number, label, [], 0, partitions, None, advisory, self.round)
                 self._submit(plan, last, writing, fingerprint)
-                self.holdings.free_dropped()
+                with self._cancelled_by_ctrl_c(number):
+                    self.holdings.free_dropped()
             if current:
                 current.actions.append(number)
             else:
@@ -261,10 +262,18 @@ class Session:
         return results
 
     def _wait(self, job: str, number: int) -> ActionStatus:
-        try:
+        with self._cancelled_by_ctrl_c(number):
             return self.client.wait(job, number)
+
+    @contextmanager
+    def _cancelled_by_ctrl_c(self, number: int, *sending: DriverRequest) -> Iterator[None]:
+        try:
+            yield
         except KeyboardInterrupt:
             with suppress(Error):
+                if sending:
+                    # They may have arrived. Once they surely have, there is an action to cancel.
+                    self.client.send(*sending)
                 self._cancel(number)
             raise
 
@@ -351,7 +360,9 @@ class Session:
             )
             self._last_action, self._afresh = plan.number, False
             submit = SubmitAction(self.job, self.incarnation, plan)
-            self.client.send(*self.stage_ids.requests(), submit)
+            requests: list[DriverRequest] = [*self.stage_ids.requests(), submit]
+            with self._cancelled_by_ctrl_c(plan.number, *requests):
+                self.client.send(*requests)
         except BaseException as error:
             for stage in fresh:
                 stage.id = 0

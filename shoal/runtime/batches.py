@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shoal.protocol.limits import KB
 from shoal.runtime import origins
-from shoal.runtime.failures import Culprit
+from shoal.runtime.failures import Culprit, blame
 from shoal.runtime.sizes import size_of_list
 
 if TYPE_CHECKING:
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 # Small enough to stay in the processor's cache from one operator to the next.
 BATCH = 4096
 BATCH_BYTES = 512 * KB
+
+_BY_KEY = "an operation by key, which needs (key, value) pairs,"
+_NEVER_PAIRS = (dict, set, frozenset, str, bytes, int, float)
 
 
 @dataclass(slots=True)
@@ -53,11 +56,21 @@ def rows(batch: Batch) -> list[Any]:
     return origins.mark(converted, origin_of(batch))
 
 
+def paired_rows(batch: Batch) -> list[Any]:
+    """The records, if the first may be a pair: a dict of two would unpack as its keys."""
+    listed = rows(batch)
+    if listed and isinstance(listed[0], _NEVER_PAIRS):
+        error = TypeError(f"{type(listed[0]).__name__} is not a pair; use key_by or map first")
+        blame(error, _BY_KEY, listed[0], origins.of(listed), 0)
+        raise error
+    return listed
+
+
 def pairs(batch: Batch) -> Pairs:
     if isinstance(batch, Pairs):
         return batch
-    listed = rows(batch)
-    with Culprit(listed, "an operation by key, which needs (key, value) pairs,") as each:
+    listed = paired_rows(batch)
+    with Culprit(listed, _BY_KEY) as each:
         keys = [key for key, _ in each]
     return origins.mark(Pairs(keys, [value for _, value in listed]), origins.of(listed))
 

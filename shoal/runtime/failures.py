@@ -93,9 +93,16 @@ def describe(error: BaseException) -> Failure:
     function, record, origin = vars(error).get(_CULPRIT, ("the task", "", ""))
     summary = "".join(traceback.format_exception_only(error)).strip()
     kind: FailureKind = "memory" if isinstance(error, MemoryError) else "error"
-    message, shown = clip(f"{function} raised {summary}"), users_traceback(error)
+    message = clip(f"{function} raised {summary}{advice_on_importing(error)}")
+    shown = users_traceback(error)
     skipping = vars(error).get(_SKIPPING, "")
     return Failure(kind, message, shown, clip(record), clip(origin), skipping=skipping)
+
+
+def advice_on_importing(error: BaseException) -> str:
+    if not isinstance(error, ModuleNotFoundError):
+        return ""
+    return "\n  to install a package on the nodes, name it in the job's dependencies option"
 
 
 def explain(failure: Failure) -> str:

@@ -9,7 +9,7 @@ from shoal.protocol.limits import MB
 from shoal.runtime import origins, spill
 from shoal.runtime.adding import Ones, is_addition, while_taken
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import Batch, Pairs, origin_of, rows
+from shoal.runtime.batches import Batch, Pairs, origin_of, paired_rows, rows
 from shoal.runtime.capture import Captured
 from shoal.runtime.dense_sums import DenseSums
 from shoal.runtime.failures import blame
@@ -102,7 +102,7 @@ class Combine(UserOperator):
         yield from totals.drain()
 
     def add(self, table: dict[Any, Any], batch: Batch, merge: Any, first: Any = None) -> None:
-        listed = batch.keys if isinstance(batch, Pairs) else rows(batch)
+        listed = batch.keys if isinstance(batch, Pairs) else paired_rows(batch)
         each = iter(listed)
         items = zip(each, batch.values, strict=True) if isinstance(batch, Pairs) else each
         try:

@@ -13,6 +13,7 @@ import shoal
 from shoal.client.http import Connection
 from shoal.protocol.calls import Briefing, Open, Versions
 from shoal.protocol.options import Options
+from shoal.protocol.requests import SubmitAction
 from tests.support.clusters import environment_for
 from tests.support.waiting import until
 
@@ -51,6 +52,26 @@ def test_ctrl_c_ends_only_the_action(cluster, gate):
     assert cluster.get(f"/jobs/{sc.job_id}")["state"] == "succeeded"
     with pytest.raises(shoal.JobError, match="closed"):
         sc.range(4).sum()
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_ctrl_c_while_an_action_is_sent_cancels_it(cluster, sc, gate, monkeypatch, arrives):
+    client = sc._session.client
+
+    def interrupted(*requests):
+        if not isinstance(requests[-1], SubmitAction):
+            return
+        monkeypatch.undo()
+        if arrives:
+            client.send(*requests)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(client, "send", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sc.range(1).map(gate.hold).count()
+    [action] = cluster.get(f"/jobs/{sc.job_id}/progress")["actions"]
+    assert action["state"] == "cancelled"
+    assert sc.range(4).sum() == 6
 
 
 def open_job(cluster, versions, patience):
