@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from shoal.client.job import JobClient
 from shoal.client.keeper import keeper, process_name
-from shoal.errors import Error, LockLostError, LockTimeoutError, UsageError
+from shoal.errors import Error, JobError, LockLostError, LockTimeoutError, UsageError
 from shoal.protocol import limits
 from shoal.protocol.coordination import Acquire, Acquired, Held
 
@@ -82,7 +82,11 @@ class Lock:
         if self._stop_keeping:
             self._stop_keeping()
             self._stop_keeping = None
-            if not self._client.call("/locks/release", self._taken(), bool):
+            # A release that is sent again may find the lock with the next holder, so ask first.
+            held = False
+            with suppress(JobError):
+                held = not self.lost
+            if not (self._client.call("/locks/release", self._taken(), bool) or held):
                 raise self._loss()
 
     def _taken(self) -> Held:

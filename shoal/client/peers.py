@@ -6,6 +6,7 @@ They use the standard client, which reads straight from the socket, several time
 import http.client
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from shoal.client import tls
@@ -25,7 +26,10 @@ class RefusedError(http.client.HTTPException):
 
 def is_loopback(url: str) -> bool:
     host = urlsplit(url).hostname or ""
-    return host in ("localhost", "::1") or host.startswith("127.")
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 @contextmanager
