@@ -7,6 +7,7 @@ import re
 import secrets
 import shutil
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 BLOCK_ID = re.compile(r"[0-9a-f]{32}-[0-9]{1,9}")
 _DAMAGED = ".damaged"
 _ARRIVING = ".arriving"
+_PAUSES = (0.1, 2.0)
 
 
 class BlockDisk:
@@ -95,11 +97,7 @@ class BlockDisk:
         path = self.folder / block
         checked = _identity(path)
         try:
-            with path.open("rb") as file:
-                chunks.check_header(file.readinto)
-                size = self._sizes.get(block) or self._size_on_disk(block)
-                for chunk in chunks.verified(block, size, file.readinto):
-                    pace(len(chunk))
+            self._read_through(block, pace)
             return True
         except (CorruptBlockError, EOFError, OSError) as error:
             if isinstance(error, OSError) and error.errno not in (errno.ENOENT, errno.EIO):
@@ -112,6 +110,21 @@ class BlockDisk:
                     with suppress(FileNotFoundError):
                         path.rename(path.with_suffix(_DAMAGED))
             return False
+
+    def _read_through(self, block: str, pace: Callable[[int], None]) -> None:
+        """An I/O error counts only if it lasts: the disk may have been away for a moment."""
+        for pause in (*_PAUSES, None):
+            try:
+                with (self.folder / block).open("rb") as file:
+                    chunks.check_header(file.readinto)
+                    size = self._sizes.get(block) or self._size_on_disk(block)
+                    for chunk in chunks.verified(block, size, file.readinto):
+                        pace(len(chunk))
+                return
+            except OSError as error:
+                if error.errno != errno.EIO or pause is None:
+                    raise
+                time.sleep(pause)
 
     def delete(self, blocks: Iterable[str]) -> None:
         for block in filter(BLOCK_ID.fullmatch, blocks):

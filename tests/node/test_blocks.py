@@ -1,3 +1,4 @@
+import errno
 import io
 import os
 import random
@@ -57,6 +58,19 @@ def test_a_slow_check_does_not_set_aside_the_copy_that_replaced_a_bad_block(tmp_
     (disk.folder / BLOCK).write_bytes(good[:-1] + b"!")
     disk.check(BLOCK, lambda _: disk.receive(BLOCK, size, io.BytesIO(good).readinto))
     assert (disk.survey(), disk.damaged(), disk.check(BLOCK)) == ([BLOCK], [], True)
+
+
+@pytest.mark.parametrize(("failures", "damaged"), [(2, []), (3, [BLOCK])])
+def test_only_an_io_error_that_lasts_sets_a_block_aside(tmp_path, monkeypatch, failures, damaged):
+    monkeypatch.setattr("shoal.node.blocks._PAUSES", (0, 0))
+    disk, errors = BlockDisk(tmp_path, "s"), [OSError(errno.EIO, "I/O error")] * failures
+    disk.receive(BLOCK, 1, io.BytesIO(encoded(b"x")).readinto)
+
+    def fail(size):
+        if errors:
+            raise errors.pop()
+
+    assert (disk.check(BLOCK, fail), disk.damaged()) == (not damaged, damaged)
 
 
 def test_another_blocks_bytes_are_refused(tmp_path):
