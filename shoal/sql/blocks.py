@@ -16,8 +16,6 @@ _PLAIN |= {"OPERATOR", "PARAMETER", "WINDOW"}
 _CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 # Their results depend on what their arguments are called.
 _NAMING = {"alias", "struct_pack", "struct_insert", "struct_update", "union_value"}
-_COMPARISONS = {"EQUAL": "=", "NOTEQUAL": "<>", "LESSTHAN": "<", "GREATERTHAN": ">"}
-_COMPARISONS |= {"LESSTHANOREQUALTO": "<=", "GREATERTHANOREQUALTO": ">="}
 
 
 @dataclass
@@ -114,8 +112,8 @@ class Block:
         kind, operand = tree["subquery_type"], tree["child"] and Expr(tree["child"])
         selected = [] if kind == "EXISTS" else [output.column for output in bound.outputs]
         if kind == "ANY":
-            kind = _COMPARISONS.get(tree["comparison_type"].removeprefix("COMPARE_"), "")
-        if kind not in ("SCALAR", "EXISTS", *_COMPARISONS.values()):
+            kind = syntax.SIGNS.get(tree["comparison_type"].removeprefix("COMPARE_"), "")
+        if kind not in ("SCALAR", "EXISTS", *syntax.SIGNS.values()):
             raise UnsplittableError("it has an unusual kind of subquery")
         result = self.columns.types[selected[0]] if kind == "SCALAR" else "BOOLEAN"
         output = self.columns.new("(subquery)", result)

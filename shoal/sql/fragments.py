@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import duckdb
+import msgspec
 import numpy as np
 import pyarrow as pa
 import xxhash
@@ -19,6 +20,8 @@ from shoal.runtime.batches import Batch, rows
 from shoal.runtime.operator import Operator
 from shoal.sql import duck
 
+_COUNT_SPILLS = """SET enable_profiling = no_output;
+SET tracked_metrics = ['system.total_bytes_spilled']"""
 _NOTHING = pa.schema({"__nothing": pa.null()})
 
 
@@ -110,6 +113,10 @@ class Fragment(Operator):
                 relation = self.setting.relation(connection, self.sql)
                 with relation.to_arrow_reader(self.batch_rows) as reader:
                     yield from map(_settled, filter(len, reader))
+                profile = msgspec.json.decode(connection.get_profiling_information())
+                attempt.metrics.bytes_spilled += profile.get("system", {}).get(
+                    "total_bytes_spilled", 0
+                )
             except (duckdb.Error, pa.ArrowException, OSError) as error:
                 for feed in feeds.values():
                     if feed.error:
@@ -126,7 +133,8 @@ class Fragment(Operator):
         seed = xxhash.xxh32_intdigest(repr((attempt.scopes.seed, self.id, partition)).encode())
         connection.execute(f"SET memory_limit = '{memory}B'")
         connection.execute(f"SELECT setseed({seed / 2**32})").fetchall()
-        return self.setting.apply(connection)
+        self.setting.apply(connection)
+        return connection.execute(_COUNT_SPILLS)
 
 
 class QueryError(Exception):

@@ -13,8 +13,6 @@ from shoal.sql.fragments import Input
 from shoal.sql.relations import Mover, Relation
 from shoal.sql.syntax import Tree
 
-_OPERATORS = {"EQUAL": "=", "LESSTHAN": "<", "GREATERTHAN": ">"}
-_OPERATORS |= {"LESSTHANOREQUALTO": "<=", "GREATERTHANOREQUALTO": ">="}
 _MIRRORED = str.maketrans("<>", "><")
 # Arrow and DuckDB order these alike. They differ on NaN, for one.
 _COMPARABLE = ("BIGINT", "VARCHAR", "DATE", "TIMESTAMP", "BOOLEAN")
@@ -46,7 +44,7 @@ def _bounds(tree: Tree) -> Iterator[tuple[str, str, list[Tree]]]:
         compared = [(tree["input"], ">=", [tree["lower"]]), (tree["input"], "<=", [tree["upper"]])]
     elif kind == "IN":
         compared = [(tree["children"][0], "in", tree["children"][1:])]
-    elif operator := _OPERATORS.get(kind):
+    elif (operator := syntax.SIGNS.get(kind)) and operator != "<>":
         compared = [(tree["left"], operator, [tree["right"]])]
         compared.append((tree["right"], operator.translate(_MIRRORED), [tree["left"]]))
     for column, operator, values in compared:

@@ -9,6 +9,9 @@ import msgspec
 from shoal.sql import duck
 
 Tree: TypeAlias = dict[str, Any]
+# The sign of each type of comparison, less its `COMPARE_`.
+SIGNS = {"EQUAL": "=", "NOTEQUAL": "<>", "LESSTHAN": "<", "GREATERTHAN": ">"}
+SIGNS |= {"LESSTHANOREQUALTO": "<=", "GREATERTHANOREQUALTO": ">="}
 
 
 class UnsplittableError(Exception):

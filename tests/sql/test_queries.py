@@ -139,6 +139,15 @@ def test_a_query_outlives_the_node_that_held_its_shuffles(start_cluster, folder)
     assert len(own.attempts(sc.job_id)) > tried + 3
 
 
+def test_what_duckdb_spills_is_counted(cluster):
+    with cluster.connect(memory="256MB") as sc:
+        text = "SELECT count(DISTINCT repeat('x', $width) || range) AS n FROM range(200000)"
+        for width in (1, 1000):
+            assert sc.sql(text, {"width": width}).collect() == [{"n": 200_000}]
+    spilled = [attempt["bytes_spilled"] for attempt in cluster.attempts(sc.job_id)]
+    assert min(spilled) == 0 < max(spilled)
+
+
 def test_what_cannot_be_answered_rightly_is_refused(split):
     for value in ("to_hours(3000000)", "[{'wait': to_hours(3000000)}]"):
         with pytest.raises(shoal.TaskError, match="over 292 years"):
