@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
@@ -85,15 +85,24 @@ def features_of(records: list[Any], place: Place, width: int | None = None) -> M
             return matrix
     except (ValueError, TypeError):
         pass
+    same_width(zip(map(_width_of, records, vectors), records, strict=True), width)
+    raise AssertionError("vectors that are each sound make a matrix")
+
+
+def _width_of(record: Any, vector: Any) -> int:
+    try:
+        return int(as_matrix([vector]).shape[1])
+    except (ValueError, TypeError) as error:
+        refuse(record, error)
+
+
+def same_width(found: Iterable[tuple[int, Any]], width: int | None) -> int | None:
+    """Of `(width, record)` pairs, refuse any that differs from the model's width or the first."""
     others = "the records before it have" if width is None else "the model takes"
-    for record, vector in zip(records, vectors, strict=True):
-        try:
-            own = as_matrix([vector]).shape[1]
-        except (ValueError, TypeError) as error:
-            refuse(record, error)
+    for own, record in found:
         if own != (width := width or own):
             refuse(record, f"it has {own} features, but {others} {width}")
-    raise AssertionError("vectors that are each sound make a matrix")
+    return width
 
 
 def read_blocks(beside: Beside | None, batches: Iterator[Batch]) -> Iterator[Block]:

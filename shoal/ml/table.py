@@ -13,8 +13,7 @@ from shoal.dataset.pieces import Pieces, Source
 from shoal.errors import InputError
 from shoal.graph.arrays import Array, objects
 from shoal.graph.ids import order_key
-from shoal.graph.refusals import refuse
-from shoal.ml.records import Beside, Block, read_blocks
+from shoal.ml.records import Beside, Block, read_blocks, same_width
 from shoal.ml.vectors import csr, is_sparse
 from shoal.protocol import limits
 
@@ -42,10 +41,7 @@ class Table:
         surveys = self._cached.map("", partial(_survey, beside)).collect("read vectors")
         *self._firsts, self.count = accumulate((survey.count for survey in surveys), initial=0)
         self.sparse = any(survey.sparse for survey in surveys)
-        others = "the records before it have" if width is None else "the model takes"
-        for own, record in (entry for survey in surveys for entry in survey.widths.items()):
-            if own != (width := width or own):
-                refuse(record, f"it has {own} features, but {others} {width}")
+        width = same_width((entry for survey in surveys for entry in survey.widths.items()), width)
         if width is None:
             raise InputError("the dataset has no records to learn from")
         self.width = width
@@ -64,6 +60,8 @@ class Table:
 
     def fold(self, label: str, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         results: list[T] = self.blocks.map(label, partial(_fold, function, merge)).collect(label)
+        if not results:
+            raise InputError("the dataset has no records")
         return reduce(merge, results)
 
     def sum(self, label: str, function: Callable[[Block], Any]) -> Any:

@@ -134,6 +134,8 @@ def test_other_mistakes_are_explained(sc):
         ml.KMeans().predict(pairs(sc))
     with pytest.raises(shoal.InputError, match="no records"):
         ml.summary(sc.parallelize([]))
+    with pytest.raises(shoal.InputError, match="no records"):
+        ml.Ridge().fit(pairs(sc)).score(sc.parallelize([]))
     with pytest.raises(shoal.InputError, match=r"\[1, 2\].*the model takes 3"):
         ml.Ridge().fit(pairs(sc)).predict(sc.parallelize([[1, 2]])).collect()
     with pytest.raises(shoal.InputError, match=r"\[1.0, -2.0\].*negative"):
