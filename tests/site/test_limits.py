@@ -107,6 +107,9 @@ def test_nesting_up_to_the_limit_goes_in_and_comes_out(cluster):
         ("sc.range(9, partitions=200_001).count()", "partitions must be from 1 to 200,000"),
         ("sc.range(9).repartition(10**12).count()", "partitions must be from 1 to 200,000"),
         ("(d := sc.range(9, partitions=100_000)).cartesian(d).count()", "200,000"),
+        ("sc.sql('SELECT 1' + ' ' * (100 << 20))", "the query is longer than 262,144 characters"),
+        ("sc.read_text('shoal://' + 'a/' * 10**6)", "a path can be at most 1,000 bytes"),
+        ("sc.watch('shoal://a').foreach_batch(print, name='n' * 10**6)", "1 to 500 printable"),
     ],
 )
 def test_a_program_that_asks_too_much(cluster, expression, said):
@@ -120,6 +123,16 @@ def test_a_line_without_end(cluster, tmp_path, reader, most):
         file.truncate(4 * limits.GB)
     job = run(cluster, f"sc.read_{reader}(path).count()", path=tmp_path / "endless")
     assert f"endless, line 100,001 is longer than {most} MB" in job["error"]
+
+
+def test_files_that_are_too_large_to_travel(cluster, tmp_path):
+    with (tmp_path / "large").open("wb") as file:
+        file.truncate(4 * limits.GB)
+    job = cluster.run("def main(sc): ...", {"files": [str(tmp_path / "large")]})
+    assert "files take 4,096 MB, and the limit is 900 MB" in job["error"]
+    modules = {"large.py": "#" * (limits.MODULES + 1)}
+    answer = cluster.api.post("/jobs", json={"source": "def main(sc): ...", "modules": modules})
+    assert refusal(answer) == (400, "the program's modules and files are past 32 MB")
 
 
 def test_a_line_without_end_in_a_small_compressed_file(cluster, tmp_path):
