@@ -51,9 +51,9 @@ def open_stream(call: OpenStream, job_id: str) -> bytes:
     if not (0 < len(call.name) <= limits.STREAM_NAME and call.name.isprintable()):
         raise UsageError(f"a stream's name is 1 to {limits.STREAM_NAME} printable characters")
     _fence(call.name, call.token)
-    stream, _ = Stream.objects.update_or_create(
-        name=call.name, defaults={"job": job_id, "stop": False}
-    )
+    stream, _ = Stream.objects.get_or_create(name=call.name)
+    stop = stream.stop and call.resumed and stream.job == job_id
+    Stream.objects.filter(name=call.name).update(job=job_id, stop=stop)
     if call.inherited_actions:
         resume_points.abandon_rounds(job_id, call.incarnation, call.inherited_actions)
     return bytes(stream.point)

@@ -14,8 +14,12 @@ def seal(key: bytes, data: bytes) -> bytes:
     return _MARK + AESSIV(key).encrypt(data, None)
 
 
+def is_sealed(data: bytes) -> bool:
+    return data.startswith(_MARK)
+
+
 def unseal(key: bytes, data: bytes) -> bytes:
-    if not key or not data.startswith(_MARK):
+    if not key or not is_sealed(data):
         return data
     from cryptography.exceptions import InvalidTag
     from cryptography.hazmat.primitives.ciphers.aead import AESSIV

@@ -17,6 +17,8 @@ Mode = Literal["create", "replace", "replace_partitions", "append"]
 FileId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
 # Whoever keeps files from being deleted: a reader, a writer or a commit.
 Holder = Annotated[str, Meta(max_length=100)]
+# The holder of what a job has listed.
+INPUTS = "inputs"
 
 
 def block_id(file: str, index: int) -> str:
@@ -116,7 +118,7 @@ class ListInputs(Looking):
     """What a file, folder or glob stands for. Its files are kept for the caller."""
 
     pattern: str
-    holder: Holder = "inputs"
+    holder: Holder = INPUTS
     # A folder's hidden files too.
     everything: bool = False
 

@@ -35,6 +35,8 @@ class OpenStream(Struct):
     incarnation: int
     # The last action of the job's earlier drivers.
     inherited_actions: int
+    # One of those began this run, so an order to stop it still stands.
+    resumed: bool
 
 
 class Save(Struct):

@@ -1,4 +1,4 @@
-"""Names in a store that has no real folders: which are hidden, and which a pattern selects."""
+"""Names of files: which are hidden, and which a pattern selects."""
 
 import glob
 import re
@@ -51,6 +51,12 @@ def select(
                 rests[name] = rest
     shown = (name for name, rest in rests.items() if everything or not any(map(is_hidden, rest)))
     return natsorted(shown, key=lambda name: name.split("/")) if rests else None
+
+
+def is_selected(pattern: str, name: str) -> bool:
+    """Whether a glob takes in this name. Its wildcards pass over what is hidden."""
+    rest = _after(pattern.split("/"), name.split("/"))
+    return rest is not None and not any(map(is_hidden, rest))
 
 
 def _after(pattern: list[str], name: list[str]) -> list[str] | None:

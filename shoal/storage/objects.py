@@ -10,21 +10,10 @@ from typing import Any, BinaryIO
 from shoal.errors import OutputError
 from shoal.protocol.files import Mode
 from shoal.protocol.limits import MB
-from shoal.protocol.plans import digest_of
 from shoal.storage import modes
+from shoal.storage.filesystems import explained, files_under, filesystem, shown
+from shoal.storage.manifests import OPEN, STAGING, TAG, Manifest, committed, staging_of, tag_of
 from shoal.storage.modes import SUCCESS
-from shoal.storage.remote import (
-    OPEN,
-    STAGING,
-    TAG,
-    Manifest,
-    committed,
-    explained,
-    files_under,
-    filesystem,
-    shown,
-    staging_of,
-)
 
 _PART = 16 * MB
 
@@ -90,10 +79,10 @@ class ObjectFolder:
                 system.pipe_file(
                     f"{root}/{SUCCESS}", Manifest(commit_id, manifest.files, []).encode()
                 )
-            _unstage(system, _staging(root, commit_id))
+            _unstage(system, root, commit_id)
 
     def _publish(self, system: Any, root: str, commit_id: str, files: dict[str, str]) -> Manifest:
-        staging, tag = _staging(root, commit_id), _tag(commit_id)
+        staging, tag = _staging(root, commit_id), tag_of(commit_id)
         # Each old file by the name that it was given, which is its key less the tag.
         old = [(TAG.sub("", key), key) for key in self._existing(system, root) if tag not in key]
         given = [name for name, _ in old]
@@ -117,17 +106,13 @@ class ObjectFolder:
         with self._store() as (system, root):
             manifest = Manifest.of(system, root)
             published = {f"{root}/{name}" for name in manifest.files} if manifest else set()
-            own = (key for key in files_under(system, root) if _tag(commit_id) in key)
+            own = (key for key in files_under(system, root) if tag_of(commit_id) in key)
             _delete(system, [key for key in own if key not in published and STAGING not in key])
-            _unstage(system, _staging(root, commit_id))
+            _unstage(system, root, commit_id)
 
 
 def _staging(root: str, commit_id: str) -> str:
-    return staging_of(root, _tag(commit_id))
-
-
-def _tag(commit_id: str) -> str:
-    return f"-shoal{digest_of(commit_id.encode())[:12]}"
+    return staging_of(root, tag_of(commit_id))
 
 
 def _tagged(name: str, tag: str) -> str:
@@ -153,9 +138,32 @@ def _delete(system: Any, keys: Iterable[str]) -> None:
         list(threads.map(delete, keys))
 
 
-def _unstage(system: Any, staging: str) -> None:
+def _unstage(system: Any, root: str, commit_id: str) -> None:
+    staging = _staging(root, commit_id)
     _delete(system, [f"{staging}/{OPEN}"])
+    if "s3" in system.protocol:
+        _abort_uploads(system, root, tag_of(commit_id))
     _delete(system, files_under(system, staging))
     if not system.async_impl:
         with suppress(OSError):
             system.rmdir(staging)
+
+
+def _abort_uploads(system: Any, root: str, tag: str) -> None:
+    """Those that killed attempts left unfinished: no listing of files shows them, but S3 bills."""
+    bucket, folder, _ = system.split_path(root)
+    query = {"Bucket": bucket, "Prefix": folder and f"{folder}/"}
+    # Writing needs neither of these rights, nor a store that has these calls.
+    with suppress(OSError):
+        while True:
+            page = system.call_s3("list_multipart_uploads", **query)
+            for upload in page.get("Uploads", ()):
+                if tag in upload["Key"]:
+                    with suppress(FileNotFoundError):
+                        system.abort_mpu(bucket, upload["Key"], upload["UploadId"])
+            if not page.get("IsTruncated"):
+                return
+            query |= {
+                "KeyMarker": page.get("NextKeyMarker", ""),
+                "UploadIdMarker": page.get("NextUploadIdMarker", ""),
+            }

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from stat import S_ISDIR, S_ISREG
 
 from natsort import natsorted
@@ -11,10 +12,12 @@ from shoal.client.blocks.store import BlockStore
 from shoal.client.job import JobClient
 from shoal.client.peers import is_loopback
 from shoal.errors import InputError, UsageError
-from shoal.protocol.files import SCHEME
-from shoal.storage import remote, sharing
+from shoal.protocol.files import INPUTS, SCHEME
+from shoal.storage import sharing
+from shoal.storage.filesystems import shown
 from shoal.storage.inputs import InputFile, version_of
-from shoal.storage.names import is_hidden, is_stored, stored_path
+from shoal.storage.names import is_hidden, is_selected, is_stored, stored_path
+from shoal.storage.remote import list_remote
 from shoal.storage.stored import list_stored
 
 __all__ = ["InputFile", "PathLike", "Paths", "list_inputs", "resolve", "store_of"]
@@ -52,19 +55,32 @@ def list_inputs(
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     files: list[InputFile] = []
     for entry in given:
-        path = resolve(entry, cwd)
-        if is_stored(path):
-            found = list_stored(path, store_of(client, path))
-        elif "://" in path:
-            found = remote.list_remote(path, everything=everything)
-        else:
-            found = _list_plain(entry, cwd, everything)
-        if found is None:
-            raise InputError(f"the input {remote.shown(path)} {_absence(entry, path, client)}")
+        if (found := find_inputs(entry, cwd, client, everything=everything)) is None:
+            raise absence(entry, cwd, client)
         files += found
     if client:
-        sharing.prove_inputs(client.blocks, [file for file in files if type(file) is InputFile])
+        sharing.prove_inputs(client.blocks, files)
     return files
+
+
+def find_inputs(
+    entry: PathLike,
+    cwd: str | None,
+    client: JobClient | None,
+    *,
+    everything: bool = False,
+    holder: str = INPUTS,
+) -> list[InputFile] | None:
+    """None if there is no such path. Stored files are kept for `holder`."""
+    path = resolve(entry, cwd)
+    if is_stored(path):
+        return list_stored(path, store_of(client, path), holder)
+    if "://" in path:
+        return list_remote(path, everything=everything)
+    matches = [path] if os.path.exists(path) else _matches(resolve(entry, cwd and glob.escape(cwd)))
+    return (
+        [file for each in matches for file in _files_under(each, everything)] if matches else None
+    )
 
 
 def store_of(client: JobClient | None, path: str) -> BlockStore:
@@ -73,29 +89,22 @@ def store_of(client: JobClient | None, path: str) -> BlockStore:
     return client.blocks
 
 
-def _absence(entry: PathLike, path: str, client: JobClient | None) -> str:
+def absence(entry: PathLike, cwd: str | None, client: JobClient | None) -> InputError:
+    path = resolve(entry, cwd)
     how = "matches no file" if glob.has_magic(os.fspath(entry)) else "does not exist"
     on_node = client and client.blocks.link.here and not is_loopback(client.connection.url)
     if on_node and "://" not in path:
-        return f"{how} on the node that runs this program; `shoal fs put` copies files in"
-    return how
+        how += " on the node that runs this program; `shoal fs put` copies files in"
+    return InputError(f"the input {shown(path)} {how}")
 
 
-def _list_plain(entry: PathLike, cwd: str | None, everything: bool) -> list[InputFile] | None:
-    path = resolve(entry, cwd)
-    matches = [path] if os.path.exists(path) else _matches(entry, cwd)
-    return (
-        [file for match in matches for file in _files_under(match, everything)] if matches else None
-    )
-
-
-def _matches(pattern: PathLike, cwd: str | None) -> list[str]:
-    found = glob.glob(resolve(pattern, cwd and glob.escape(cwd)), recursive=True)
-    if "**" in os.fspath(pattern):
-        # It has walked the folders itself; walking them again would read their files twice.
-        found = [path for path in found if not os.path.isdir(path)]
-    wants_hidden = is_hidden(os.path.basename(pattern))
-    return natsorted(p for p in found if wants_hidden or not is_hidden(os.path.basename(p)))
+def _matches(pattern: str) -> list[str]:
+    paths = map(os.path.normpath, glob.iglob(pattern, recursive=True))
+    found = {path for path in paths if is_selected(pattern, path)}
+    if "**" in pattern:
+        # What lies in a folder that matches is read with that folder.
+        found = {path for path in found if found.isdisjoint(map(str, PurePath(path).parents))}
+    return natsorted(sorted(found))
 
 
 def _files_under(path: str, everything: bool) -> Iterator[InputFile]:

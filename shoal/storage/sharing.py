@@ -30,7 +30,7 @@ def _blind(store: BlockStore, sightings: list[Sighting]) -> tuple[str, list[str]
 
 
 def prove_inputs(store: BlockStore, files: Sequence[InputFile]) -> None:
-    by_folder = {os.path.dirname(file.path): file for file in files}
+    by_folder = {os.path.dirname(file.path): file for file in files if type(file) is InputFile}
     unproven = [file for file in by_folder.values() if file.path not in store.shared]
     sample = unproven[:: len(unproven) // _SAMPLE + 1]
     if sample and (blind := _blind(store, [Sighting(f.path, f.version) for f in sample])):

@@ -8,8 +8,8 @@ from shoal.client.job import JobClient
 from shoal.errors import UsageError
 from shoal.protocol import limits
 from shoal.protocol.scripts import check_names
+from shoal.storage.filesystems import shown
 from shoal.storage.paths import InputFile, list_inputs, resolve
-from shoal.storage.remote import shown
 
 _WILD_PART = re.compile(r"[^/]*[*?\[].*")
 

@@ -29,6 +29,9 @@ class StoredFile(InputFile):
         with open_version(self.store.listed(entry)) as file:
             yield file
 
+    def identity(self) -> str:
+        return self.version
+
     def bytes_on(self, start: int, stop: int) -> Counter[str]:
         if self.version not in self.store.holders:
             layout = self.store.link.call(files.Locate(self.version), Layout)
@@ -41,8 +44,8 @@ class StoredFile(InputFile):
         return sizes
 
 
-def list_stored(pattern: str, store: BlockStore) -> list[InputFile] | None:
-    entries = store.inputs(stored_path(pattern))
+def list_stored(pattern: str, store: BlockStore, holder: str) -> list[InputFile] | None:
+    entries = store.inputs(stored_path(pattern), holder)
     if entries is None:
         return None
     return [

@@ -19,10 +19,10 @@ from shoal.errors import InputError, OutputError, UsageError
 from shoal.protocol.files import SCHEME
 from shoal.protocol.limits import MB
 from shoal.storage import downloads
+from shoal.storage.filesystems import shown
 from shoal.storage.inputs import InputFile
 from shoal.storage.names import is_stored, stored_path
 from shoal.storage.paths import list_inputs, resolve
-from shoal.storage.remote import shown
 
 T = TypeVar("T")
 
@@ -78,8 +78,8 @@ def _names(source: str, inside: bool, *, into_folder: bool) -> Iterator[tuple[st
     files = list_inputs(source, os.getcwd(), everything=True)
     if not files:
         raise InputError(f"{source} has no files")
-    if root != _root(root, files[0].path):
-        root = _root(root, files[0].path)
+    if (fixed := _root(root, files[0].path)) != root:
+        root = fixed
     elif inside or (into_folder and files[0].path == root):
         root = root.rpartition("/")[0]
     return ((file.path.removeprefix(root), file) for file in files)

@@ -7,6 +7,7 @@ from shoal.client.job import JobClient
 from shoal.protocol import limits
 from shoal.protocol.plans import Payload
 from shoal.runtime import pickling
+from shoal.runtime.keys import with_one_nan
 from shoal.stream.parts import Parts
 
 Chain = list[Payload]
@@ -27,11 +28,12 @@ class Ledger:
             return Ledger(self.parts).catch_up(client, chain)
         for link in chain[len(self.chain) :]:
             changes, removed = pickling.loads(self.parts.load(client, link))
-            self.table.update(changes)
+            keys, removed = with_one_nan(list(changes)), with_one_nan(removed)
+            self.table.update(zip(keys, changes.values(), strict=True))
             for key in removed:
                 self.table.pop(key, None)
             if self.chain:
-                self._since_snapshot |= dict.fromkeys([*changes, *removed])
+                self._since_snapshot |= dict.fromkeys([*keys, *removed])
             self.chain = [*self.chain, link]
         return self
 

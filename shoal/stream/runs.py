@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from shoal.client.locks import Lock
+from shoal.client.sealing import is_sealed, seal, unseal
 from shoal.dataset import Dataset
 from shoal.dataset.resume_points import Round, Staged
 from shoal.dataset.session import Session
@@ -67,7 +68,7 @@ class _Point(_Versioned):
     saved: dict[str, Saved] = {}
     # The token of the driver that saved it.
     token: int = 0
-    # Staged outputs, pickled, and the token under which they were staged.
+    # Staged outputs, pickled and (as an address may hold a secret) sealed; and whose they are.
     staged: list[bytes] = []
     staged_by: int = 0
     # What dead drivers may have staged for the batches that they did not save.
@@ -83,6 +84,8 @@ def run(session: Session, last: Node, output: Output, options: RunOptions) -> Pr
     if session.in_round:
         raise UsageError("a stream cannot be run inside another's batch")
 
+    began_in = session.recorded(f"start of stream {name}", lambda: session.incarnation)
+
     def to_its_end() -> Progress:
         lock = Lock(session.client, lock_of(name), limits.STREAM_LEASE, 1.5 * limits.STREAM_LEASE)
         with ExitStack() as stack:
@@ -91,7 +94,7 @@ def run(session: Session, last: Node, output: Output, options: RunOptions) -> Pr
             except LockTimeoutError as error:
                 raise OutputError(f"the stream {name} is running already: {error}") from None
             stack.callback(session.leave_rounds)
-            running = _Run(session, name, lock.token, last, output)
+            running = _Run(session, name, lock.token, last, output, began_in)
             for source in running.sources:
                 stack.enter_context(closing(source))
             return running.loop(options)
@@ -100,25 +103,31 @@ def run(session: Session, last: Node, output: Output, options: RunOptions) -> Pr
 
 
 class _Run:
-    def __init__(self, session: Session, name: str, token: int, last: Node, output: Output) -> None:
+    def __init__(
+        self, session: Session, name: str, token: int, last: Node, output: Output, began_in: int
+    ) -> None:
         self.session, self.name, self.token = session, name, token
         self.last, self.output, self.parts = last, output, Parts(name)
-        self.names = name_nodes(last)
+        self.names, self._key = name_nodes(last), session.client.briefing.sealing_key
         self.sources = [node for node in self.names if isinstance(node, Source)]
         # Whether an output has been published since the last save.
         self._published = False
-        self.point = self._open()
+        self.point = self._open(resumed=began_in != session.incarnation)
         self._save(self.point)
         self._publish()
         self._check_folder()
         self._rewind()
 
-    def _open(self) -> _Point:
+    def _open(self, *, resumed: bool) -> _Point:
         session, shape = self.session, [node.shape for node in self.names if node.shape]
-        call = OpenStream(self.name, self.token, session.incarnation, session.inherited_actions)
+        call = OpenStream(
+            self.name, self.token, session.incarnation, session.inherited_actions, resumed
+        )
         (data,) = session.client.call("/streams/open", call, tuple[bytes])
         if data and msgspec.json.decode(data, type=_Versioned).version > _VERSION:
-            raise UsageError(f"the stream {self.name} was saved by a newer version of Shoal")
+            raise UsageError(
+                f"the stream {self.name} was saved by a newer version of Shoal; upgrade this one"
+            )
         point = _Point(_VERSION, secrets.token_hex(4), shape)
         if data:
             point = msgspec.json.decode(data, type=_Point)
@@ -228,7 +237,7 @@ class _Run:
         )
         point = structs.replace(point, progress=progress, saved=saved)
         if current.staged:
-            point.staged = [capture.dumps(staged) for staged in current.staged]
+            point.staged = [seal(self._key, capture.dumps(staged)) for staged in current.staged]
             point.staged_by, point.unfinished = self.token, []
             if self.output.folder and self.output.folder.target not in point.folders:
                 point.folders = [*point.folders, self.output.folder.target]
@@ -260,11 +269,19 @@ class _Run:
 
     def _publish(self, outputs: list[Staged] | None = None) -> None:
         point = self.point
-        for staged in outputs or [Staged.load(data, self.session.client) for data in point.staged]:
+        for staged in outputs or list(map(self._load, point.staged)):
             staged.sink.commit(staged.commit_id, 1 + self.token - point.staged_by, staged.receipts)
             point.staged, self._published = point.staged[1:], True
             if point.staged:
                 self._save(point)
+
+    def _load(self, staged: bytes) -> Staged:
+        if is_sealed(staged) and not self._key:
+            raise UsageError(
+                f"the stream {self.name} has a batch to publish that a job with secrets staged; "
+                "give this job the same secrets"
+            )
+        return Staged.load(unseal(self._key, staged), self.session.client)
 
 
 def _commit_prefix(point: _Point) -> str:

@@ -12,6 +12,7 @@ from shoal.protocol import limits
 from shoal.runtime import pickling
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, batched, pairs
+from shoal.runtime.keys import with_one_nan
 from shoal.runtime.operator import Operator
 from shoal.stream import ledger
 from shoal.stream.ledger import Chain, Ledger
@@ -30,7 +31,7 @@ def _index(
     """Values that could be changed stay pickled, so no batch sees what another did to them."""
     index = Ledger(parts)
     for batch in map(pairs, batches):
-        for key, value in zip(batch.keys, batch.values, strict=True):
+        for key, value in zip(with_one_nan(batch.keys), batch.values, strict=True):
             index.table.setdefault(key, []).append(value)
     for key, values in index.table.items():
         if not pickling.SCALARS.issuperset(map(type, values)):
@@ -51,9 +52,10 @@ class _LookUp(Operator):
         ledger.give_back(index, (self.node, share))
         missing = [None] if self.outer else []
         for batch in map(pairs, self.parents[0].batches(attempt, partition)):
-            found = {key: index.table.get(key, missing) for key in batch.keys}
+            keys = with_one_nan(batch.keys)
+            found = {key: index.table.get(key, missing) for key in keys}
             found = {k: pickling.loads(v) if isinstance(v, bytes) else v for k, v in found.items()}
-            items = zip(batch.keys, batch.values, strict=True)
+            items = zip(keys, batch.values, strict=True)
             yield from batched((key, (value, row)) for key, value in items for row in found[key])
 
 

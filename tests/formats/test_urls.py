@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import shoal
-from shoal.storage.remote import shown
+from shoal.storage.filesystems import shown
 
 
 class Guarded(SimpleHTTPRequestHandler):

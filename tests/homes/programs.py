@@ -6,11 +6,12 @@ def main(sc, n: int):
     seen = sc.counter("seen")
     return sc.range(n, partitions=2).map(lambda i: seen.add() or i * i).sum()
 """
-# Its first action's result is a stored payload, and its second waits for a file.
+# It stores a result and a checkpoint, and reads the checkpoint only once a file has come.
 UNFINISHED = """
 def main(sc):
     numbers = sc.range(20_000, partitions=1).collect()
-    return sum(numbers) + sc.read_text("shoal://later.txt").count()
+    doubles = sc.range(20_000, partitions=1).map(lambda n: 2 * n).checkpoint()
+    return sc.read_text("shoal://later.txt").count() + sum(numbers) + doubles.sum()
 """
 TOTALS = """
 def main(sc):

@@ -44,7 +44,7 @@ def test_a_releases_home_opens_whole(archive, start_cluster, tmp_path):
     until(lambda: cluster.get("/fsck", verify=True)["healthy"])
 
     cluster.api.put("/files/later.txt", content="one line\n").raise_for_status()
-    assert again("unfinished", resume=True)["result"] == sum(range(20_000)) + 1
+    assert again("unfinished", resume=True)["result"] == 3 * sum(range(20_000)) + 1
 
     cluster.api.put("/files/inbox/second", content="key-7 100\n").raise_for_status()
     again("totals")

@@ -10,9 +10,10 @@ import s3fs
 
 import shoal
 from shoal.errors import Error, InputError, OutputError
+from shoal.storage.filesystems import files_under
+from shoal.storage.manifests import tag_of
 from shoal.storage.outputs import output_folder
 from shoal.storage.paths import list_inputs
-from shoal.storage.remote import files_under
 from tests.support.blocks import content, numbered_lines
 from tests.support.seaweed import Seaweed
 
@@ -78,7 +79,7 @@ def test_a_commit_that_is_cut_off_shows_nothing(seaweed, monkeypatch, before):
         seaweed.pipe_file(f"{root}/old.txt", text.encode())
     folder, names = staged(f"s3://{root}", "c1", {"part-0": "a", "part-1": "b"}, overwrite=True)
     with monkeypatch.context() as patch:
-        patch.setattr("shoal.storage.remote.Manifest.encode", lambda _: 1 / 0)
+        patch.setattr("shoal.storage.manifests.Manifest.encode", lambda _: 1 / 0)
         with pytest.raises(Error):
             folder.commit("c1", 1, names)
     assert len(seaweed.glob(f"{root}/part-*")) == 2
@@ -93,6 +94,18 @@ def test_a_commit_that_is_cut_off_shows_nothing(seaweed, monkeypatch, before):
     assert len(files_under(seaweed, root)) == len(before)
     write(f"s3://{root}", "c2", {"part-0": "c"}, overwrite=bool(before))
     assert read(f"s3://{root}") == ["c"]
+
+
+@pytest.mark.parametrize("ending", ["commit", "abort"])
+def test_a_write_ends_the_uploads_that_its_killed_attempts_began(seaweed, ending):
+    folder, names = staged(f"s3://data/uploads-{ending}", "c1", {"part-0": "a"})
+    own = f"uploads-{ending}/_staging-for{tag_of('c1')}/part.1"
+    others = f"uploads-{ending}/_staging-for{tag_of('c2')}/part.1"
+    for key in (own, others):
+        seaweed.call_s3("create_multipart_upload", Bucket="data", Key=key)
+    folder.commit("c1", 1, names) if ending == "commit" else folder.abort("c1")
+    unfinished = {upload["Key"] for upload in seaweed.list_multipart_uploads("data")}
+    assert unfinished & {own, others} == {others}
 
 
 def test_an_input_that_changes_or_loses_a_part_is_an_error(seaweed):

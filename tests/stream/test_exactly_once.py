@@ -1,3 +1,5 @@
+import base64
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -132,6 +134,50 @@ def test_rest_stops_a_stream_whose_history_stays_bounded(cluster, source):
     assert len(cluster.attempts(job)) == limits.ROUND_ACTIONS
     assert len(cluster.items(f"/jobs/{job}/logs")) <= 2 * limits.ROUND_ACTIONS
     assert len(cluster.get(f"/jobs/{job}")["stages"]) <= limits.ROUND_ACTIONS
+
+
+def test_an_order_to_stop_outlives_the_driver_but_not_the_run(cluster, folders, tmp_path):
+    folders.drop(1)
+    folders.drop(2)
+    program = """
+        import os
+
+        def main(sc, input: str, marker: str):
+            def stop_and_die(batch, number):
+                if not os.path.exists(marker):
+                    sc.stream("stopped").stop()
+                    open(marker, "w").close()
+                    os._exit(1)
+
+            run = sc.watch(input, max_files=1).foreach_batch
+            return [run(stop_and_die, name="stopped", until_idle=0).batches for _ in range(2)]
+    """
+    job = cluster.run(program, input=folders.input, marker=tmp_path / "died")
+    assert job["result"] == [0, 2], job["error"]
+
+
+def test_a_staged_batch_does_not_show_its_jobs_secrets(cluster, folders, tmp_path, monkeypatch):
+    url = f"sqlite:///{tmp_path}/very-private.db"
+    cluster.api.put("/secrets/STAGED_URL", json={"value": url}).raise_for_status()
+
+    def run(**options):
+        with cluster.connect(**options) as sc:
+            rows = sc.watch(folders.input, "json")
+            rows.write_database(url, "rows", name="sealed", until_idle=0)
+            return sc.read_database(url, "SELECT n FROM rows").collect()
+
+    folders.drop({"n": 1})
+    with monkeypatch.context() as patch:
+        patch.setattr("shoal.stream.runs._Run._publish", lambda _, staged=None: staged and 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            run(secrets=["STAGED_URL"])
+    with closing(sqlite3.connect(cluster.home / "shoal.sqlite3", timeout=60)) as database:
+        [(point,)] = database.execute("SELECT point FROM jobs_stream WHERE name = 'sealed'")
+    (staged,) = json.loads(point)["staged"]
+    assert b"very-private" not in base64.b64decode(staged)
+    with pytest.raises(shoal.UsageError, match="the same secrets"):
+        run()
+    assert run(secrets=["STAGED_URL"]) == [{"n": 1}]
 
 
 def test_a_stream_that_gets_on_outlasts_any_number_of_drivers(cluster, source):

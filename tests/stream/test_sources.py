@@ -1,6 +1,13 @@
+import os
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 import shoal
+from shoal.storage.inputs import InputFile
+from tests.support.blocks import put
+from tests.support.needs import need
 
 
 def test_a_later_job_reads_only_new_files(cluster, folders):
@@ -30,6 +37,59 @@ def test_added_lines_are_read_and_a_rewritten_file_is_refused(sc, folders):
     with pytest.raises(shoal.InputError, match="changed after the stream had read it"):
         lines.write_json(folders.output, until_idle=0)
     assert folders.written() == ["one", "two"]
+
+
+def test_rotated_logs_are_read_once_and_touched_ones_not_again(sc, folders):
+    need(InputFile(str(folders.input), 0, "").identity(), "a file system that keeps birth times")
+    log, first, second = (folders.input / f"log{suffix}" for suffix in ("", ".1", ".2"))
+
+    def run():
+        sc.watch(folders.input).write_json(folders.output, until_idle=0)
+        return folders.written()
+
+    log.write_text("start\n")
+    run()
+    with log.open("a") as file:
+        file.write("last words\n")
+    log.rename(first)
+    log.write_text("start\n")
+    assert run() == ["start", "start", "last words"]
+    first.rename(second)
+    log.rename(first)
+    os.utime(second, (1, 1))
+    assert run()[3:] == []
+    # It may well get the inode of the file that has gone, and it has the same contents.
+    first.unlink()
+    (folders.input / "other").write_text("start\n")
+    assert run()[3:] == ["start"]
+    second.write_text("START\nlast words\n")
+    with pytest.raises(shoal.InputError, match=r"log\.2 was changed"):
+        run()
+
+
+def test_a_stored_folder_may_be_emptied_and_the_stream_lets_go_of_its_files(sc, cluster):
+    first, batches = put(cluster, "emptied/a", b"a\n"), []
+
+    def tidy(batch, number):
+        batches.append(batch.collect())
+        if number == 1:
+            cluster.api.post("/files/emptied/a", json={"to": "emptied/b"}).raise_for_status()
+            put(cluster, "emptied/c", b"a\n")
+        else:
+            cluster.api.delete("/files/emptied", params={"recursive": True}).raise_for_status()
+
+    for _ in range(2):
+        sc.watch("shoal://emptied").foreach_batch(tidy, name="emptied", until_idle=0)
+    assert batches == [["a"], ["a"]]
+    with closing(sqlite3.connect(cluster.home / "shoal.sqlite3", timeout=60)) as database:
+        held = database.execute("SELECT * FROM cluster_hold WHERE file_id = ?", [first])
+        assert held.fetchall() == []
+
+
+def test_a_glob_may_match_nothing_also_on_a_distant_node(sc, folders, monkeypatch):
+    monkeypatch.setattr("shoal.storage.paths.is_loopback", lambda url: False)
+    monkeypatch.setattr(sc._session.client.blocks.link, "here", "a node")
+    assert sc.watch(folders.input / "*.log").write_text(folders.output, until_idle=0).batches == 0
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet"])

@@ -75,6 +75,17 @@ def test_keyed_state_survives_a_new_job(cluster, folders):
     assert len(list(folders.output.glob("batch-*"))) == 4
 
 
+def test_nan_is_one_key_in_state_that_is_loaded_again_and_in_a_table(cluster, folders):
+    for _ in range(2):
+        folders.drop("nan")
+        with cluster.connect() as sc:
+            keyed = sc.watch(folders.input, "json").map(lambda text: (float(text), 1))
+            counts = keyed.update_state_by_key(lambda new, n: (n or 0) + len(new))
+            named = counts.join(sc.parallelize([(float("nan"), "unknown")]))
+            named.values().write_json(folders.output, until_idle=0)
+    assert folders.written() == [[1, "unknown"], [2, "unknown"]]
+
+
 def test_a_table_is_kept_until_it_is_refreshed(sc, folders, tmp_path):
     table, found = tmp_path / "table.jsonl", []
     table.write_text('["a", ["old"]]\n')

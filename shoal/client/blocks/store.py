@@ -40,9 +40,7 @@ class BlockStore:
         """What is in a folder, or the file itself."""
         return list(self.link.call(files.ListFolder(path, recursive), list[Entry]))
 
-    def inputs(
-        self, pattern: str, holder: str = "inputs", *, everything: bool = False
-    ) -> list[Entry] | None:
+    def inputs(self, pattern: str, holder: str, *, everything: bool = False) -> list[Entry] | None:
         found: list[tuple[Entry, list[list[str]]]] | None = self.link.call(
             files.ListInputs(pattern, holder, everything),
             list[tuple[Entry, list[list[str]]]] | None,
