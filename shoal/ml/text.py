@@ -98,7 +98,10 @@ class TfidfVectorizer(Model):
 
     def _texts(self, source: Source) -> Iterator[tuple[list[Any], Place, list[str]]]:
         for records in filter(None, map(rows, source.batches())):
-            place = _place_of_text(records[0]) if self.text_at is None else self.text_at
+            place = self.text_at
+            # A model that was fitted to pairs is often applied to dicts.
+            if place is None or (isinstance(place, int) and isinstance(records[0], dict)):
+                place = _place_of_text(records[0])
             yield records, place, _checked_texts(records, place)
 
     def _count_terms(self, partition: int, source: Source) -> Iterator[Batch]:

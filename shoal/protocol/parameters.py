@@ -128,7 +128,8 @@ def read_signature(source: str, filename: str) -> Signature:
         node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "main"
     ]
     if not mains or not (mains[-1].args.posonlyargs or mains[-1].args.args):
-        raise UsageError(f"{filename} needs a function `def main(sc, …)` at its top level")
+        advice = "; a script that calls connect() is run with python" * ("connect(" in source)
+        raise UsageError(f"{filename} needs a function `def main(sc, …)` at its top level{advice}")
     arguments = mains[-1].args
     positional = arguments.posonlyargs + arguments.args
     defaults = [*[None] * (len(positional) - len(arguments.defaults)), *arguments.defaults]

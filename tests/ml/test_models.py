@@ -144,6 +144,12 @@ def test_other_mistakes_are_explained(sc):
         ml.TfidfVectorizer().fit(sc.parallelize([("some text", "spam")]))
 
 
+def test_texts_that_were_fitted_as_pairs_are_transformed_as_dicts(sc):
+    words = ml.TfidfVectorizer(text_at=0).fit(sc.parallelize([("tea jam", "food")]))
+    [record] = words.transform(sc.parallelize([{"id": 7, "text": "tea"}])).collect()
+    assert (record["id"], list(record["features"].indices)) == (7, [1])
+
+
 def test_a_bad_record_from_a_file_is_named_with_its_line(sc, tmp_path):
     (tmp_path / "points.txt").write_text("1 2\n3 4\n5 nan\n")
     points = sc.read_text(tmp_path / "points.txt").map(lambda line: [*map(float, line.split())])

@@ -65,11 +65,12 @@ def test_the_program_is_parsed_and_never_run():
     ("source", "cause"),
     [
         ("x = 1", "needs a function"),
+        ("sc = shoal.connect()", "is run with python"),
         ("def main(): ...", "needs a function"),
         ("def main(sc): ...\nreturn", "line 2: SyntaxError"),
         ("x = " + "-" * 100_000 + "1", "not valid Python"),
     ],
-    ids=["no main", "no sc", "compile error", "too deep"],
+    ids=["no main", "script", "no sc", "compile error", "too deep"],
 )
 def test_a_file_that_is_no_job_is_refused(source, cause):
     with pytest.raises(UsageError, match=cause):
