@@ -23,6 +23,9 @@ jobs:
       options: --privileged --init
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The check that installs from a git URL cannot fetch from a shallow clone.
+          fetch-depth: 0
       - run: git config --global --add safe.directory '*'
       - uses: mamba-org/setup-micromamba@v2
         with:
