@@ -23,6 +23,8 @@ from shoal.runtime.sources import ReadCache, ReadShuffle
 
 # Called as `function(partition, *sources)`, with one source for each input.
 Function = Callable[..., Iterable[Any]]
+# What an exchange's function yields: a channel, a partition and a value.
+Sent = Iterator[tuple[int, int, Any]]
 # The channel whose values go to the driver.
 DRIVER = -1
 

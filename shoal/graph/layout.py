@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from shoal.dataset.pieces import Pieces, Source
+from shoal.dataset.pieces import Pieces, Sent, Source
 from shoal.graph.arrays import joined, run_starts, slices
 from shoal.graph.links import CHUNK, all_weights
 from shoal.graph.numbering import Edges, Numbering, Space
@@ -34,9 +34,7 @@ def chunks_of(layout: Source) -> Iterator[Edges]:
     return islice(layout, 1, None)
 
 
-def _divide(
-    space: Space, direction: Direction, partition: int, chunks: Source
-) -> Iterator[tuple[int, int, Any]]:
+def _divide(space: Space, direction: Direction, partition: int, chunks: Source) -> Sent:
     for chunk in chunks:
         ways = [(0, chunk)]
         if direction == "both":

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shoal.dataset.pieces import DRIVER, Pieces, Source
+from shoal.dataset.pieces import DRIVER, Pieces, Sent, Source
 from shoal.graph import ids
 from shoal.graph.arrays import Array, groups, joined, spans
 from shoal.graph.links import Links, all_weights
@@ -139,7 +139,7 @@ def _bounds(samples: list[list[tuple[Any, int]]], partitions: int) -> list[Any]:
 
 def _ask(
     firsts: list[int], bounds: list[list[Any]], whole: list[bool], partition: int, chunks: Source
-) -> Iterator[tuple[int, int, Any]]:
+) -> Sent:
     """Chunks are dealt out evenly, because an input partition may be of any size."""
     for number, chunk in enumerate(chunks, firsts[partition]):
         for space, names in enumerate(chunk.names):
@@ -149,7 +149,7 @@ def _ask(
         yield 0, number % (len(bounds[0]) + 1), (number, replace(chunk, names=[]))
 
 
-def _answer(partitions: int, partition: int, *spaces: Source) -> Iterator[tuple[int, int, Any]]:
+def _answer(partitions: int, partition: int, *spaces: Source) -> Sent:
     sizes = []
     for space, source in enumerate(spaces):
         asked = list(source)
@@ -174,13 +174,13 @@ def _numbered(
         yield Edges(tables[0][chunk.sources], tables[-1][chunk.targets], chunk.weights)
 
 
-def _ask_ids(space: Space, partition: int, numbers: Source) -> Iterator[tuple[int, int, Any]]:
+def _ask_ids(space: Space, partition: int, numbers: Source) -> Sent:
     wanted, _ = ids.distinct(numbers.first())
     for owner, span in space.divide_sorted(wanted):
         yield 0, owner, (partition, wanted[span] - space.offsets[owner])
 
 
-def _tell_ids(partition: int, asked: Source, own: Source) -> Iterator[tuple[int, int, Any]]:
+def _tell_ids(partition: int, asked: Source, own: Source) -> Sent:
     names = own.first()
     return ((0, asker, names[slots]) for asker, slots in asked)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shoal.dataset import rounds
-from shoal.dataset.pieces import DRIVER, Pieces, Source
+from shoal.dataset.pieces import DRIVER, Pieces, Sent, Source
 from shoal.errors import UsageError
 from shoal.graph.arrays import Array, joined
 from shoal.graph.numbering import Numbering
@@ -84,7 +84,7 @@ def _superstep(
     state: Source,
     mail: Source,
     *extras: Source,
-) -> Iterator[tuple[int, int, Any]]:
+) -> Sent:
     vertices = Vertices(step, partition, layout, names, mail)
     vertices.values, vertices._halted = state.first() or (np.zeros(len(vertices)), vertices._halted)
     if len(vertices):

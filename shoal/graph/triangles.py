@@ -8,17 +8,14 @@ so it uses the exchanges under Pregel directly.
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from shoal.dataset.pieces import Pieces, Source
+from shoal.dataset.pieces import Pieces, Sent, Source
 from shoal.graph.arrays import Array, find, joined, ranges, run_starts, spans
 from shoal.graph.layout import chunks_of
 from shoal.graph.links import CHUNK
 from shoal.graph.numbering import Edges, Space
-
-Sent = Iterator[tuple[int, int, Any]]
 
 
 def clustering(space: Space, layout: Pieces, directed: bool) -> Pieces:

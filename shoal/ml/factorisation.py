@@ -14,13 +14,11 @@ from typing import Any
 import numpy as np
 
 from shoal.dataset import rounds
-from shoal.dataset.pieces import DRIVER, Source
+from shoal.dataset.pieces import DRIVER, Sent, Source
 from shoal.graph.arrays import Array, joined, run_starts, slices, spans
 from shoal.graph.ids import distinct
 from shoal.graph.numbering import Edges, Numbering, Space
 from shoal.ml import randomness
-
-Sent = Iterator[tuple[int, int, Any]]
 
 _USERS, _ITEMS = range(2)
 _FACTORS, _MAIL = range(2)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shoal.dataset import Dataset, reading
-from shoal.dataset.pieces import Source
+from shoal.dataset.pieces import Sent, Source
 from shoal.dataset.rounds import check_count
 from shoal.errors import UsageError
 from shoal.graph.arrays import joined, slices
@@ -19,8 +19,6 @@ from shoal.ml.records import Block
 from shoal.ml.table import Table
 from shoal.ml.vectors import as_vectors, stacked
 from shoal.runtime.batches import Batch, Pairs
-
-Sent = Iterator[tuple[int, int, Any]]
 
 # How many neighbours a task holds at once, and how many queries it looks for in one go.
 _HELD = 1 << 19
