@@ -12,19 +12,20 @@ from collections import Counter as Sums
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 from filelock import FileLock
 
 from shoal.errors import InputError
-from shoal.protocol.limits import KB
+from shoal.protocol import limits
 from shoal.protocol.plans import digest_of
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.piping import run_piped
 from shoal.runtime.resources import JobFile
 from shoal.runtime.shared import Counter
 
-_CHUNK = 64 * KB
+_CHUNK = 64 * limits.KB
 _COUNTER = re.compile(rb"reporter:counter:([^,]*),(.*),\s*([-+]?\d+)\s*")
 _STATUS = b"reporter:status:"
 
@@ -110,9 +111,9 @@ def _unpacked(archive: str) -> str:
             fresh = Path(tempfile.mkdtemp(dir=folder.parent))
             try:
                 _extract(archive, fresh)
-            except (tarfile.TarError, zipfile.BadZipFile) as error:
+            except (tarfile.TarError, zipfile.BadZipFile, EOFError, InputError) as error:
                 name = os.path.basename(archive)
-                raise InputError(f"cannot unpack {name} as zip, jar or tar: {error}") from None
+                raise InputError(f"cannot unpack {name} (a zip, jar or tar): {error}") from None
             fresh.rename(folder)
     return str(folder)
 
@@ -122,11 +123,23 @@ def _confined(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
     return (tarfile.tar_filter if member.issym() else tarfile.data_filter)(member, folder)
 
 
+def _check_sizes(sizes: Iterable[int]) -> None:
+    """Before anything is written, and without reading on past the limit."""
+    for count, total in enumerate(accumulate(sizes), 1):
+        if total > limits.UNPACKED:
+            raise InputError(f"it holds more than {limits.UNPACKED // limits.GB} GB")
+        if count > limits.ARCHIVE_MEMBERS:
+            raise InputError(f"it has more than {limits.ARCHIVE_MEMBERS:,} members")
+
+
 def _extract(archive: str, folder: Path) -> None:
     if tarfile.is_tarfile(archive):
         with tarfile.open(archive) as tar:
+            _check_sizes(member.size for member in tar)
             tar.extractall(folder, filter=_confined)
         return
     with zipfile.ZipFile(archive) as zipped:
+        # No member gives more than it declares.
+        _check_sizes(member.file_size for member in zipped.infolist())
         for member in zipped.infolist():
             os.chmod(zipped.extract(member, folder), 0o755)

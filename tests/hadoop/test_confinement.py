@@ -8,6 +8,7 @@ import pytest
 
 from shoal.errors import InputError
 from shoal.hadoop.programs import _unpacked
+from shoal.protocol import limits
 from shoal.runtime.resources import JobFile
 
 
@@ -44,6 +45,23 @@ def tar_of(folder, *members):
 def test_a_tar_that_would_write_outside_is_refused(outside, members):
     with pytest.raises(InputError, match="cannot unpack archive"):
         _unpacked(tar_of(outside.parent, *members))
+
+
+def test_an_archive_past_a_limit_is_refused_before_anything_is_written(outside, monkeypatch):
+    folder, huge = outside.parent, tarfile.TarInfo("huge")
+    huge.size = limits.UNPACKED + 1
+    (folder / "job/a.tar").write_bytes(tarfile.TarInfo("first").tobuf() + huge.tobuf())
+    with zipfile.ZipFile(folder / "job/a.zip", "w") as archive:
+        for name in ("first", "second"):
+            archive.writestr(name, "")
+            archive.getinfo(name).file_size = limits.UNPACKED // 2 + 1
+    for name in ("a.tar", "a.zip"):
+        with pytest.raises(InputError, match=f"{name} .* holds more than 8 GB"):
+            _unpacked(str(folder / "job" / name))
+    monkeypatch.setattr(limits, "ARCHIVE_MEMBERS", 1)
+    with pytest.raises(InputError, match="more than 1 members"):
+        _unpacked(tar_of(folder, ("first", tarfile.REGTYPE, ""), ("second", tarfile.REGTYPE, "")))
+    assert not list(folder.rglob("first"))
 
 
 def test_absolute_and_climbing_names_land_inside(outside):
