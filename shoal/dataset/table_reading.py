@@ -3,7 +3,8 @@
 Each first surveys its whole input for one schema, when an action or a planner first needs it.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, cast
 
 import pyarrow as pa
@@ -21,18 +22,20 @@ from shoal.formats.json import JsonReader
 from shoal.formats.json_table import JsonColumns, JsonSurvey
 from shoal.formats.key_folders import KeyFolders
 from shoal.formats.line_table import LINES, LineColumn
-from shoal.formats.parquet import ParquetReader, ParquetSurvey
+from shoal.formats.parquet import ParquetReader, ParquetSurvey, merge_footers
 from shoal.formats.splits import Piece, divide, weight
 from shoal.formats.tables import Condition, TableReader, unify
 from shoal.formats.text import TextReader
 from shoal.protocol import limits
+from shoal.runtime.attempt import Attempt
 from shoal.runtime.bad_records import sift
-from shoal.runtime.batches import records
+from shoal.runtime.batches import Batch, records
 from shoal.runtime.file_scan import ReadFiles
 from shoal.runtime.operator import Operator
 from shoal.runtime.table_scan import ReadTable
 from shoal.storage.paths import InputFile
 
+Merge = Callable[[Iterable[Any]], Iterable[Any]]
 # The driver surveys this much itself, which is quicker than an action.
 _FEW_FILES = 16
 _FEW_BYTES = 1 * limits.MB
@@ -132,7 +135,7 @@ def read_parquet(
 
     def build() -> Operator:
         whole = divide(files, None, session.parallelism, lambda file: False)
-        footers = _survey(session, "find columns", ParquetSurvey(), whole, reads_all=False)
+        footers = _survey(session, "find columns", ParquetSurvey(), whole, False, merge_footers)
         schema = _unified([(footer.path, footer.schema) for footer in footers])
         reader = TableReader.of(ParquetReader(), schema, folders)
         if footers:
@@ -149,15 +152,26 @@ def read_parquet(
 
 
 def _survey(
-    session: Session, name: str, reader: Reader, shares: list[list[Piece]], reads_all: bool = True
+    session: Session,
+    name: str,
+    reader: Reader,
+    shares: list[list[Piece]],
+    reads_all: bool = True,
+    merge: Merge = iter,
 ) -> list[Any]:
     pieces = [piece for share in shares for piece in share]
     size = sum(weight(file) for file in {piece.file for piece in pieces})
     if len(pieces) > _FEW_FILES or (reads_all and size > _FEW_BYTES):
-        return list(records(session.collect(ReadFiles(0, name, reader, shares), name)))
+        return session.summarise(ReadFiles(0, name, reader, shares), partial(_merged, merge), name)
     allowed = session.client.briefing.options.max_bad_records
     batches = (batch for piece in reader.regroup(pieces) for batch in reader.read(piece))
-    return session.recorded(name, lambda: list(records(sift(batches, allowed, None, []))))
+    return session.recorded(name, lambda: list(merge(records(sift(batches, allowed, None, [])))))
+
+
+def _merged(
+    merge: Merge, attempt: Attempt, partition: int, batches: Iterator[Batch]
+) -> Iterator[Batch]:
+    yield list(merge(records(batches)))
 
 
 def _unified(schemas: list[tuple[str, pa.Schema]]) -> pa.Schema:

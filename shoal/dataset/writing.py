@@ -13,7 +13,7 @@ from shoal.formats.compression import suffix_for
 from shoal.formats.databases import database_at
 from shoal.formats.databases.base import Write
 from shoal.formats.files import Writer
-from shoal.formats.json import JsonWriter
+from shoal.formats.json_writing import JsonWriter
 from shoal.formats.parts import FileSink
 from shoal.formats.text import TextWriter
 from shoal.runtime.endings import Writing
@@ -54,7 +54,8 @@ class FileOutput:
         self.write(operator, TextWriter(from_field=bool(self.keys)), "write_text")
 
     def json(self, operator: Operator) -> None:
-        self.write(operator, JsonWriter(), "write_json")
+        has_columns = getattr(operator, "schema", None) is not None
+        self.write(operator, JsonWriter(), "write_json", rows=not has_columns)
 
     def csv(
         self,

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shoal.formats.buffers import contents
 from shoal.formats.csv_layout import DELIMITERS, check_delimiter
 from shoal.formats.files import Writer
-from shoal.formats.json import encoder
+from shoal.formats.json_writing import encoder
 from shoal.formats.tables import conform
 
 # Text that a spreadsheet would run, perhaps escaped already. `-5` and `@name` call nothing.
@@ -20,12 +21,6 @@ _FORMULA = r"'*\s*(=|[-+@].*[(|!])"
 
 def unescape_formulas(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, f"(?s)^'({_FORMULA})", r"\1", max_replacements=1)
-
-
-def _contents(texts: pa.Array) -> bytes:
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int32)[texts.offset :]
-    return bytes(data[bounds[0] : bounds[len(texts)]]) if data else b""
 
 
 def as_text(value: Any) -> str | None:
@@ -77,18 +72,18 @@ class CsvWriter(Writer):
             file.write(self._lines([pa.array([name]) for name in self.names], True))
         yield write
 
-    def _lines(self, columns: list[pa.Array], is_telling: bool) -> bytes:
+    def _lines(self, columns: list[pa.Array], is_telling: bool) -> Any:
         """Where a reader might take the separator from these rows, every other one is quoted."""
         special = '"\r\n' + self.delimiter + (DELIMITERS if is_telling else "")
         fields = [self._field(column.fill_null(""), special) for column in columns]
         rows = pc.binary_join_element_wise(*fields, self.delimiter)
-        return _contents(pc.binary_join_element_wise(rows, "", "\n"))
+        return contents(pc.binary_join_element_wise(rows, "", "\n"))
 
     def _field(self, texts: pa.Array, special: str) -> pa.Array:
-        contents = _contents(texts)
-        if self.escape_formulas and any(mark in contents for mark in b"=(|!"):
+        data = bytes(contents(texts))
+        if self.escape_formulas and any(mark in data for mark in b"=(|!"):
             texts = pc.replace_substring_regex(texts, f"(?s)^({_FORMULA})", r"'\1")
-        if not (found := [mark for mark in special.encode() if mark in contents]):
+        if not (found := [mark for mark in special.encode() if mark in data]):
             return texts
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
         pattern = "[" + "".join(f"\\x{mark:02x}" for mark in found) + "]"

@@ -1,17 +1,16 @@
 """JSON Lines, and JSON documents whose outermost array holds the records."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgspec
 
-from shoal.errors import InputError, OutputError
+from shoal.errors import InputError
 from shoal.formats.compression import format_suffix
-from shoal.formats.files import BadRecord, Writer
+from shoal.formats.files import BadRecord
 from shoal.formats.json_document import records_of, why_not_json
 from shoal.formats.key_folders import KeyFolders
 from shoal.formats.lines import CHUNK, LineReader, UnreadableError
@@ -99,28 +98,3 @@ def _is_value(line: bytes) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if hasattr(value, "__iter__") and hasattr(value, "__len__"):
-        return list(value)
-    raise TypeError(f"JSON has no form for {type(value).__name__}")
-
-
-encoder = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number")
-
-
-class JsonWriter(Writer):
-    suffix = ".jsonl"
-
-    @contextmanager
-    def open(self, file: BinaryIO) -> Iterator[Callable[[list[Any]], None]]:
-        def write(batch: list[Any]) -> None:
-            try:
-                file.write(encoder.encode_lines(batch))
-            except TypeError as error:
-                raise OutputError(f"cannot write these records as JSON: {error}") from None
-
-        yield write

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
+from shoal.formats.buffers import lines_of
 from shoal.formats.files import BadRecord
 from shoal.formats.splits import Piece
 from shoal.formats.tables import ColumnReader, Condition
@@ -32,15 +32,7 @@ class LineColumn(ColumnReader):
     def _parse(self, chunk: bytes) -> pa.RecordBatch:
         is_plain = self.text.encoding == "utf-8" and chunk.isascii() and b"\r" not in chunk
         if is_plain and chunk.endswith(b"\n"):
-            lines = _without_line_ends(chunk)
+            lines = lines_of(chunk)
         else:
             lines = pa.array(self.text.lines(chunk), pa.string())
         return pa.RecordBatch.from_arrays([lines], schema=LINES)
-
-
-def _without_line_ends(chunk: bytes) -> pa.Array:
-    """Five times as fast as going through Python's strings."""
-    ends = np.flatnonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))
-    offsets = np.concatenate([[0], ends - np.arange(len(ends))]).astype(np.int32)
-    data = chunk.replace(b"\n", b"")
-    return pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(data))

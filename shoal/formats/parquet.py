@@ -1,8 +1,10 @@
 """Parquet files. A piece holds the row groups whose middles lie within it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -37,6 +39,8 @@ def _opened(file: InputFile) -> Iterator[tuple[BinaryIO, pq.ParquetFile]]:
 
 @dataclass(frozen=True)
 class Footer:
+    """Of one file, or of several with the same schema."""
+
     path: str
     schema: pa.Schema
     # Roughly how many bytes its rows take in memory.
@@ -48,10 +52,16 @@ class ParquetSurvey(Reader):
     def read(self, piece: Piece) -> Iterator[list[Footer]]:
         if piece.file.size:
             with _opened(piece.file) as (_, parquet):
-                groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-                size, rows = sum(map(_size, groups)), parquet.metadata.num_rows
-                plain = pa.schema(map(_without_views, parquet.schema_arrow))
-                yield [Footer(piece.file.path, plain, size, rows)]
+                metadata = parquet.metadata
+                size = sum(map(_size, map(metadata.row_group, range(metadata.num_row_groups))))
+                yield [Footer(piece.file.path, parquet.schema_arrow, size, metadata.num_rows)]
+
+
+def merge_footers(footers: Iterable[Footer]) -> Iterator[Footer]:
+    for schema, alike in groupby(footers, attrgetter("schema")):
+        run = list(alike)
+        size, rows = sum(each.size for each in run), sum(each.rows for each in run)
+        yield Footer(run[0].path, pa.schema(map(_without_views, schema)), size, rows)
 
 
 def _without_views(column: pa.Field) -> pa.Field:
@@ -77,13 +87,14 @@ class ParquetReader(ColumnReader):
         self, piece: Piece, columns: list[str], filters: Sequence[Condition]
     ) -> Iterator[pa.RecordBatch]:
         with _opened(piece.file) as (source, parquet):
-            schema = parquet.schema_arrow
-            present = [name for name in columns if name in schema.names]
+            stored = set(parquet.schema_arrow.names)
+            present = [name for name in columns if name in stored]
             for index in _matching(source, parquet, filters):
                 group = parquet.metadata.row_group(index)
                 if group.num_rows and piece.start <= _middle(group) < piece.stop:
                     rows = min(_BATCH_ROWS, 1 + _BATCH * group.num_rows // max(1, _size(group)))
-                    yield from parquet.iter_batches(rows, [index], present, use_threads=False)
+                    wanted = None if len(present) == len(stored) else present
+                    yield from parquet.iter_batches(rows, [index], wanted, use_threads=False)
 
 
 def _middle(group: pq.RowGroupMetaData) -> int:
@@ -94,11 +105,12 @@ def _matching(
     source: BinaryIO, parquet: pq.ParquetFile, filters: Sequence[Condition]
 ) -> Sequence[int]:
     """The row groups whose statistics leave room for a row that meets the filters."""
-    schema = parquet.schema_arrow
+    schema = parquet.schema_arrow if filters else None
     usable = [
         (name, operator, value)
         for name, operator, value in filters
-        if name in schema.names
+        if schema
+        and name in schema.names
         and not pa.types.is_null(kind := schema.field(name).type)
         and kind.id not in _PLAIN
         # Statistics leave out NaN, which differs from every number.

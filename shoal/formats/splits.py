@@ -17,7 +17,8 @@ _COMPRESSION = 4
 _PACKED = 1 * MB
 
 
-@dataclass(frozen=True, slots=True)
+# With slots, Python code would pickle each of thousands of these.
+@dataclass(frozen=True)
 class Piece:
     """The records of a file that begin from byte `start` up to `stop`."""
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pyarrow as pa
 
 from shoal.formats.splits import Piece, divide
 from shoal.formats.tables import Condition, TableReader
 from shoal.runtime.file_scan import ReadFiles
+
+# A planner's columns never become dicts, so its batches may be large.
+_PLANNED_ROWS = 65_536
 
 
 class ReadTable(ReadFiles):
@@ -45,7 +49,7 @@ class ReadTable(ReadFiles):
         The operators are `= != < <= > >= in` and `not in`. Files, row groups and columns that
         are not needed stay unread. NaN compares as in Python, so it meets only `!=`.
         """
-        return self._with(self.reader.select(columns, filters))
+        return self._with(replace(self.reader.select(columns, filters), batch_rows=_PLANNED_ROWS))
 
     def skipping(self, hints: Iterable[Condition]) -> ReadTable:
         """Without the files and row groups in which no row meets these conditions."""

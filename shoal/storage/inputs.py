@@ -18,7 +18,7 @@ _STATX = struct.Struct("=I28xQ40xqI164x")
 _HERE, _INODE_AND_BIRTH = -100, 0x900
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class InputFile:
     """A file on a plain path. Other kinds of storage derive from it."""
 

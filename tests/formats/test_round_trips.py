@@ -82,6 +82,18 @@ def test_text_beside_bytes_is_refused(sc, tmp_path, values, partitions):
         records.write_parquet(tmp_path / "out")
 
 
+def test_columns_are_written_as_the_json_that_their_dicts_give(sc, tmp_path):
+    columns = {'a"': [1, None], "plain": ["é", ""], "odd": ['"\n\\', "x"], "some": ["x", None]}
+    columns |= {"f": [0.1, math.nan], "day": [dt.date(2024, 1, 2), None], "list": [["\n"], []]}
+    pq.write_table(pa.table(columns | {"last": ["y", "z"]}), tmp_path / "in")
+    rows = sc.read_parquet(tmp_path / "in")
+    rows.write_json(tmp_path / "columns")
+    rows.map(dict).write_json(tmp_path / "dicts")
+    one, other = (sc.read_files(tmp_path / name).values().first() for name in ("columns", "dicts"))
+    assert one == other
+    assert one.startswith(b'{"a\\"":1,')
+
+
 def test_dataclasses_named_tuples_and_tuples_with_names(sc, tmp_path):
     @dataclass
     class Point:

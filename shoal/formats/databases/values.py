@@ -11,7 +11,7 @@ import numpy as np
 
 from shoal.errors import OutputError
 from shoal.formats.databases.base import Write
-from shoal.formats.json import encoder
+from shoal.formats.json_writing import encoder
 from shoal.formats.records import to_columns
 
 # A subclass comes before its base.
