@@ -1,6 +1,7 @@
 // Line charts that follow their box's width and the theme.
 import uPlot from "../vendor/uplot/uPlot.esm.js";
 import { h } from "./dom.js";
+import { clock } from "./format.js";
 
 /** A colour of the style sheet as a canvas needs it, with `light-dark()` resolved. */
 export function colour(name) {
@@ -31,7 +32,7 @@ export function lineChart(box, { x, labels, time = false, dates = false, format 
     scales: { x: { time: time || dates }, y: top ? { range: (_, low, high) => [0, Math.max(top, high)] } : {} },
     cursor: { y: false },
     axes: [
-      { ...axis, grid: { show: false }, size: 26, space: 70, ...(time && { values: (_, xs) => xs.map((at) => new Date(1000 * at).toLocaleTimeString([], { hour12: false })) }) },
+      { ...axis, grid: { show: false }, size: 26, space: 70, ...(time && { values: (_, xs) => xs.map(clock) }) },
       { ...axis, grid, size: 62, space: 28, values: (_, ys) => ys.map(format) },
     ],
     series: [

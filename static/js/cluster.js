@@ -1,12 +1,11 @@
 // The cluster's page.
 import { get } from "./api.js";
 import { lineChart } from "./charts.js";
-import { $, badge, empty, fill, h, meter, table } from "./dom.js";
+import { $, badge, empty, fact, fill, h, meter, table } from "./dom.js";
 import { bytes, count, moment, plural, sum } from "./format.js";
 import { follow, paced } from "./live.js";
 
 const { admin, demo } = $("#racks").dataset;
-const fact = (name, value, more) => h("div", null, h("dt", null, name), h("dd", null, value, more && h("small", null, more)));
 const gauge = (text, share) => h("div", { class: "gauge" }, text, meter(share, share > 0.9 ? "warning" : ""));
 const charts = {};
 
@@ -16,7 +15,7 @@ function controls({ name, state }) {
   return [
     demo && state === "up" && button("kill", "Kill", "danger"), " ",
     state === "up" && button("drain", "Drain"),
-    ["draining", "drained", "quarantined", "retiring"].includes(state) && button("resume", "Resume"),
+    ["draining", "drained", "quarantined"].includes(state) && button("resume", "Resume"),
   ];
 }
 

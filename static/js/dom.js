@@ -38,6 +38,10 @@ export function fill(element, ...children) {
 
 export const badge = (state) => h("span", { class: `badge ${state}` }, state);
 
+/** A term of a list of class `facts`; and one of `pairs`, which is left out if it has no value. */
+export const fact = (name, value, more) => h("div", null, h("dt", null, name), h("dd", null, value, more && h("small", null, more)));
+export const pair = (name, value) => value && [h("dt", null, name), h("dd", null, value)];
+
 export const meter = (fraction, state = "") =>
   h("span", { class: `meter ${state}`, "aria-hidden": "true" },
     h("span", { style: { width: `${(100 * Math.min(1, fraction || 0)).toFixed(1)}%` } }));
@@ -56,6 +60,8 @@ export const empty = (...children) => h("p", { class: "empty" }, children);
 export function notify(text, kind = "") {
   fill($("#messages"), h("p", { class: `notice ${kind}` }, text[0].toUpperCase() + text.slice(1)));
 }
+
+export const report = (error) => notify(error.message, "error");
 
 /** A page or fragment that the server has rendered. */
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");

@@ -1,13 +1,12 @@
 // The file browser: a folder's entries, or a file's start and its blocks.
 import { get } from "./api.js";
-import { $, badge, empty, fill, h, notify, table } from "./dom.js";
+import { $, badge, empty, fill, h, notify, report, table } from "./dom.js";
 import { crumbs, entryTable, inUrl, list, upload } from "./folders.js";
 import { bytes } from "./format.js";
 
 const PREVIEWED = 64 << 10;
 const { path, size } = $("#crumbs").dataset, isFile = Boolean($("#preview"));
 const link = (to, _, text) => h("a", { href: `/files/${inUrl(to)}`, class: "wrap lines" }, text);
-const report = (error) => notify(error.message, "error");
 let rows = [];
 
 const blockTable = () => (rows.length

@@ -1,11 +1,10 @@
 // Keeps #refreshed current by asking for the page again, unless the reader is busy with it.
-import { $ } from "./dom.js";
+import { $, parse } from "./dom.js";
 
 async function refresh() {
   const shown = $("#refreshed");
   if (document.hidden || shown.contains(document.activeElement) || !getSelection().isCollapsed) return;
-  const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
-  const fresh = page.getElementById("refreshed");
+  const fresh = $("#refreshed", parse(await (await fetch(location.href)).text()));
   if (fresh && fresh.innerHTML !== shown.innerHTML) shown.replaceWith(fresh);
 }
 

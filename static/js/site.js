@@ -1,6 +1,6 @@
 // What every page has: navigation, the theme, local times, and buttons that call the API.
 import { api } from "./api.js";
-import { $, $$, localTimes, notify } from "./dom.js";
+import { $, $$, localTimes, report } from "./dom.js";
 
 const section = location.pathname.replace(/^\/(jobs|submit)\/.*/, "/").replace(/^\/schedule\//, "/schedules/");
 $$(".top nav a").findLast((link) => section.startsWith(link.pathname) && (link.pathname !== "/" || section === "/"))
@@ -31,7 +31,7 @@ document.addEventListener("click", async ({ target }) => {
     if (then === "reload") location.reload();
     else if (then) location.assign(then === "follow" ? `/jobs/${answer.id}/` : then);
   } catch (error) {
-    notify(error.message, "error");
+    report(error);
   }
   button.disabled = false;
 });

@@ -1,6 +1,6 @@
 // The table of attempts, and the dialog of one.
 import { get } from "../api.js";
-import { $, badge, empty, fill, h, table } from "../dom.js";
+import { $, badge, empty, fill, h, pair, table } from "../dom.js";
 import { bytes, clock, count, duration, plural } from "../format.js";
 import { job, secondsOf } from "./state.js";
 
@@ -81,7 +81,7 @@ export function openDriver() {
 export async function openAttempt(key) {
   const id = `${job.id}-${key}`;
   const [attempt, log] = await Promise.all([get(`${job.path}/attempts/${id}`), get(`${job.path}/logs`, { source: id, limit: 1000 })]);
-  const { failure } = attempt, pair = (name, value) => value && [h("dt", null, name), h("dd", null, value)];
+  const { failure } = attempt;
   open([`Attempt ${id} `, badge(attempt.state)],
     failure && h("p", { class: `notice lines ${attempt.state}` }, failure.message),
     h("dl", { class: "pairs" },

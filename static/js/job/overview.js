@@ -1,7 +1,7 @@
 // The top of the page: state, totals, the root error, the diagnosis and the series.
 import { get } from "../api.js";
 import { lineChart } from "../charts.js";
-import { $, $$, badge, fill, h, meter } from "../dom.js";
+import { $, $$, badge, fact, fill, h, meter, pair } from "../dom.js";
 import { bytes, compact, count, duration, sum } from "../format.js";
 import { hasEnded, job, now, shownStages, stateOf } from "./state.js";
 
@@ -15,7 +15,6 @@ export function drawOverview() {
   const stages = shownStages(), total = (name) => sum(stages, (stage) => stage[name]);
   const done = total("done");
   const tasks = sum(stages, (stage) => (["succeeded", "skipped"].includes(stateOf(stage)) ? stage.done : stage.partitions));
-  const fact = (name, value, more) => h("div", null, h("dt", null, name), h("dd", null, value, more && h("small", null, more)));
   fill($("#state"), badge(job.state));
   fill($("#facts"),
     fact("Elapsed", job.started_at ? duration((job.ended_at ?? now()) - job.started_at) : "–"),
@@ -43,7 +42,6 @@ export function drawFindings() {
 
 export async function showError() {
   const { error } = await get(`${job.path}/diagnosis`);
-  const pair = (name, value) => value && [h("dt", null, name), h("dd", null, value)];
   fill($("#error"), h("section", { class: "notice error stack" },
     h("h2", { class: "lines" }, error.message),
     h("dl", { class: "pairs" },

@@ -1,6 +1,6 @@
 // A job's page: the same while it runs and after it has ended.
 import { api } from "../api.js";
-import { $, notify } from "../dom.js";
+import { $, notify, report } from "../dom.js";
 import { follow, paced } from "../live.js";
 import { tabs } from "../tabs.js";
 import { drawAttempts, openAttempt, openDriver } from "./attempts.js";
@@ -13,7 +13,6 @@ import { drawCounters, drawEvents, drawStages } from "./tables.js";
 import { drawTimeline } from "./timeline.js";
 
 const PANELS = { stages: drawStages, attempts: drawAttempts, logs: drawLogs, events: drawEvents, counters: drawCounters };
-const report = (error) => notify(error.message, "error");
 // Their cost grows with the attempts, so each is paced apart from the figures at the top.
 const parts = [paced(() => (drawOverview(), drawGraph())), paced(drawTimeline), paced(() => PANELS[panels.current]?.())];
 const panels = tabs(parts[2]);

@@ -1,6 +1,6 @@
 // The SQL page: the editor, the job that answers it, and the named tables.
 import { api, get } from "../api.js";
-import { $, badge, empty, fill, h, notify } from "../dom.js";
+import { $, badge, empty, fill, h, pair, report } from "../dom.js";
 import { showAnswer } from "./answer.js";
 
 const ENDED = ["succeeded", "failed", "cancelled"], mayRun = !$("#run").disabled;
@@ -24,7 +24,7 @@ const reporting = (act) => async (event) => {
   try {
     await act();
   } catch (error) {
-    notify(error.message, "error");
+    report(error);
   }
 };
 
@@ -78,7 +78,7 @@ function tableEntry({ name, path, columns }) {
     h("summary", null, name),
     h("p", { class: "help wrap" }, path),
     columns.length
-      ? h("dl", { class: "pairs" }, columns.map(([column, type]) => [h("dt", null, column), h("dd", null, h("code", null, type))]))
+      ? h("dl", { class: "pairs" }, columns.map(([column, type]) => pair(column, h("code", null, type))))
       : h("p", { class: "help" }, "Its columns appear once a query has read it."),
     mayRun && h("div", { class: "row" }, action("Preview", preview), action("Drop", drop)));
 }
