@@ -26,6 +26,10 @@ class StoreAwayError(Exception):
     """The database did not answer, so whether the last save happened is unknown."""
 
 
+class OvertakenError(Exception):
+    """Nothing was saved, because a request that came meanwhile makes the step's decision wrong."""
+
+
 class Store(Protocol):
     def lead(self) -> int | None:
         """A new epoch, or None while another coordinator leads."""
@@ -86,6 +90,9 @@ class Coordinator:
         except DeposedError:
             log.warning("another coordinator has taken over from epoch %s", self.epoch)
             self.epoch = self.scheduler = None
+        except OvertakenError as error:
+            log.info("deciding again: %s", error)
+            self.scheduler = None
         except StoreAwayError as error:
             log.warning("the database is away: %s", error)
             self.scheduler = None
