@@ -59,7 +59,7 @@ def cpu_seconds(pids, work):
 
 def running(cluster, pids):
     time.sleep(2)
-    used, seconds = cpu_seconds({"all": cluster.process.pid}, lambda: time.sleep(10))
+    used, seconds = cpu_seconds({"all": cluster.process.pid}, lambda: time.sleep(30))
     print(f"idle: {used['all'] / seconds:.1%} of a core")
     with cluster.connect() as sc:
         # Tiny tasks share messages and saves. One that runs alone pays for each by itself.
