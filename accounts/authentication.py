@@ -17,8 +17,6 @@ from accounts import tokens
 from accounts.access import ForbiddenError, SignInError, require, role_for, user_of
 from accounts.models import Role, User
 
-__all__ = ["RoleMiddleware", "authorise", "signed_in", "user_of"]
-
 
 class BearerToken(HttpBearer):
     def __init__(self, role: Role | None) -> None:

@@ -26,11 +26,15 @@ def check_ttl(seconds: float) -> float:
     return seconds
 
 
+def is_held(name: str) -> bool:
+    return Lease.objects.filter(name=name, expires_at__gt=Now()).exists()
+
+
 def acquire(name: str, holder: str, seconds: float) -> int | None:
     """The new token, or None while another holder's lease runs."""
     lease = Lease.objects.filter(name=name)
     # Looking first keeps a standby from taking SQLite's write lock again and again.
-    if lease.filter(expires_at__gt=Now()).exists():
+    if is_held(name):
         return None
     with transaction.atomic():
         Lease.objects.get_or_create(name=name, defaults={"expires_at": Now()})

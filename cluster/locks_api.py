@@ -8,7 +8,7 @@ from asgiref.sync import async_to_sync
 from django.http import Http404, HttpRequest
 from ninja import Field, Query, Router, Schema, Status
 
-from accounts.authentication import user_of
+from accounts.access import user_of
 from cluster import locks
 from cluster.paging import Page, Paging
 from cluster.problems import RefusalError

@@ -2,8 +2,10 @@
 
 from typing import Annotated, Any, Generic, TypeVar
 
+import msgspec
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
+from django.http import HttpResponse
 from ninja import Field, Schema
 
 from shoal.errors import UsageError
@@ -20,7 +22,7 @@ class Paging(Schema):
     cursor: str | None = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 200
 
-    def page(self, rows: QuerySet[Any], order: str) -> dict[str, Any]:
+    def page(self, rows: QuerySet[Any, Any], order: str) -> dict[str, Any]:
         """`order` is a unique field, so rows that come and go do not shift the pages."""
         field = order.removeprefix("-")
         if self.cursor:
@@ -30,6 +32,13 @@ class Paging(Schema):
                 raise UsageError(f"{self.cursor!r} is not a cursor of this list") from None
             rows = rows.filter(**{f"{field}__{'gt' if field == order else 'lt'}": after})
         items = list(rows.order_by(order)[: self.limit + 1])
-        more = len(items) > self.limit
-        del items[self.limit :]
-        return {"items": items, "next": str(getattr(items[-1], field)) if more else None}
+        if len(items) <= self.limit:
+            return {"items": items, "next": None}
+        del items[-1]
+        last = items[-1] if isinstance(items[-1], dict) else vars(items[-1])
+        return {"items": items, "next": str(last[field])}
+
+
+def plain_json(value: object) -> HttpResponse:
+    """For answers so large that checking them against a schema would take most of the time."""
+    return HttpResponse(msgspec.json.encode(value), content_type="application/json")

@@ -2,13 +2,10 @@
 
 import functools
 
-import msgspec
 import redis
 from django.conf import settings
 from redis.backoff import NoBackoff
 from redis.retry import Retry
-
-from shoal.protocol.messages import EVENTS_KEPT, EVENTS_STREAM, Message
 
 
 @functools.cache
@@ -16,7 +13,3 @@ def client() -> redis.Redis:
     return redis.Redis.from_url(
         settings.REDIS_URL, socket_timeout=2, socket_connect_timeout=1, retry=Retry(NoBackoff(), 1)
     )
-
-
-def tell_coordinator(message: Message) -> None:
-    client().xadd(EVENTS_STREAM, {"m": msgspec.msgpack.encode(message)}, maxlen=EVENTS_KEPT)

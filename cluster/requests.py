@@ -7,7 +7,7 @@ from django.db import transaction
 from redis import RedisError
 
 from cluster import models, redis
-from shoal.protocol.messages import Wake
+from shoal.protocol.messages import EVENTS_KEPT, EVENTS_STREAM, Wake
 from shoal.protocol.requests import Request
 
 
@@ -21,4 +21,6 @@ def submit(*requests: Request) -> None:
 def _wake() -> None:
     # The coordinator also looks now and then, so a lost wake-up costs only time.
     with suppress(RedisError):
-        redis.tell_coordinator(Wake())
+        redis.client().xadd(
+            EVENTS_STREAM, {"m": msgspec.msgpack.encode(Wake())}, maxlen=EVENTS_KEPT
+        )

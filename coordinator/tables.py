@@ -43,7 +43,7 @@ def write(rows: Rows) -> None:
 
 
 def read() -> Rows:
-    jobs = models.Job.objects.filter(admitted=True, state__in=("queued", "running"))
+    jobs = models.Job.objects.filter(admitted=True, state__in=models.UNENDED)
     blocks = Block.objects.values_list("id", "size", "file__replicas", "nodes")
     rows = Rows(
         nodes=_records(Node.objects.filter(incarnation__gt=0), records.NodeRecord),

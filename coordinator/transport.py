@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _BATCH = 1000
 _START = b"0"
+_PROBE = msgspec.msgpack.encode(Probe())
 _messages: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(Message)
 
 
@@ -61,8 +62,7 @@ class RedisTransport:
     def probe(self) -> None:
         with self._lossy():
             # Everything before the cursor has been saved.
-            redis.client().xtrim(EVENTS_STREAM, minid=self._cursor, approximate=False)
-            redis.tell_coordinator(Probe())
+            redis.client().xadd(EVENTS_STREAM, {"m": _PROBE}, minid=self._cursor, approximate=False)
 
     def send(self, delivery: Delivery) -> None:
         if not self._connected:

@@ -9,10 +9,9 @@ from django.urls import path
 
 from accounts.access import user_of
 from cluster import locks
-from cluster.paging import Paging
+from dashboard.listing import page_of
 from jobs import queues, streams
-from jobs.queue_models import Queue
-from jobs.stream_models import Stream
+from jobs.models import Queue, Stream
 from shoal.errors import UsageError
 from shoal.protocol.coordination import ItemState
 
@@ -20,12 +19,8 @@ _ROWS = 100
 _SHOWN = 300
 
 
-def _paging(request: HttpRequest) -> Paging:
-    return Paging(cursor=request.GET.get("cursor"), limit=_ROWS)
-
-
 def queue_list(request: HttpRequest) -> HttpResponse:
-    page = _paging(request).page(Queue.objects.all(), "name")
+    page = page_of(request, Queue.objects.all(), "name", _ROWS)
     page["items"] = [(queue, queues.counts(queue.name)) for queue in page["items"]]
     return render(request, "dashboard/queues.html", page)
 
@@ -39,7 +34,7 @@ def queue_page(request: HttpRequest, name: str) -> HttpResponse:
         value_start=Left("value", _SHOWN), result_start=Left("result", _SHOWN)
     )
     try:
-        page = _paging(request).page(brief, "id")
+        page = page_of(request, brief, "id", _ROWS)
     except UsageError as error:
         raise Http404(error) from None
     page |= {"queue": queue, "states": {s: getattr(counts, s) for s in get_args(ItemState)}}
@@ -47,12 +42,12 @@ def queue_page(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def lock_list(request: HttpRequest) -> HttpResponse:
-    page = _paging(request).page(locks.all_leases(), "name")
+    page = page_of(request, locks.all_leases(), "name", _ROWS)
     return render(request, "dashboard/locks.html", page | {"items": locks.describe(page["items"])})
 
 
 def stream_list(request: HttpRequest) -> HttpResponse:
-    page = _paging(request).page(Stream.objects.defer("point"), "name")
+    page = page_of(request, Stream.objects.defer("point"), "name", _ROWS)
     page["items"] = [
         (stream, streams.is_running(stream.name), streams.may_steer(user_of(request), stream))
         for stream in page["items"]

@@ -18,7 +18,7 @@ from cluster.models import Pool
 from dashboard.job_form import chosen_options
 from dashboard.listing import page_of
 from jobs import submission
-from jobs.models import Job
+from jobs.models import UNENDED, Job
 from jobs.search import JobFilter
 from shoal.errors import UsageError
 from shoal.protocol.records import ENDINGS, Cause
@@ -39,7 +39,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
         "page": page_of(request, filters.jobs(), "-created_at"),
         "filtered": bool(given),
         "choices": {
-            "state": ("queued", "running", *ENDINGS),
+            "state": (*UNENDED, *ENDINGS),
             "owner": User.objects.order_by("username").values_list("username", flat=True),
             "pool": sorted({"default", *Pool.objects.values_list("name", flat=True)}),
         },

@@ -7,9 +7,9 @@ from django.http import HttpRequest
 
 from cluster.paging import Paging
 
-_ROWS = 50
 
-
-def page_of(request: HttpRequest, rows: QuerySet[Any], order: str) -> dict[str, Any]:
+def page_of(
+    request: HttpRequest, rows: QuerySet[Any], order: str, limit: int = 50
+) -> dict[str, Any]:
     """For the template `dashboard/more.html`."""
-    return Paging(cursor=request.GET.get("cursor"), limit=_ROWS).page(rows, order)
+    return Paging(cursor=request.GET.get("cursor"), limit=limit).page(rows, order)

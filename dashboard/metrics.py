@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Count, Sum
-from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -11,10 +9,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from cluster import leases, usage
-from cluster.models import Lease, Node, Request
-from jobs.clock_models import Firing, Notice
-from jobs.models import Job, Stage
-from shoal.protocol.messages import Metrics
+from cluster.models import Node, Request
+from jobs import totals
+from jobs.models import UNENDED, Firing, Notice
 from shoal.protocol.records import ENDINGS
 
 
@@ -25,14 +22,14 @@ def _gauge(name: str, text: str, label: str, values: dict[str, float]) -> Metric
     return family
 
 
-def _single(name: str, text: str, value: float | None) -> Metric:
-    return GaugeMetricFamily(f"shoal_{name}", text, value=value or 0)
+def _single(name: str, text: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"shoal_{name}", text, value=value)
 
 
 class _Cluster(Collector):
     def collect(self) -> Iterator[Metric]:
-        jobs = dict.fromkeys(("queued", "running", *ENDINGS), 0.0)
-        jobs.update(Job.objects.values_list("state").annotate(Count("pk")))
+        sums = totals.current()
+        jobs = {state: sums.get(state, 0) for state in (*UNENDED, *ENDINGS)}
         yield _gauge("jobs", "Jobs in the history.", "state", jobs)
         nodes = list(Node.objects.exclude(state="retired").filter(incarnation__gt=0))
         up = {node.name: float(node.state == "up") for node in nodes}
@@ -47,12 +44,10 @@ class _Cluster(Collector):
         ):
             latest = {name: found[0][field] for name, found in samples.items() if found}
             yield _gauge(f"node_{field}_{unit}", "The node's latest sample.", "node", latest)
-        sums = ("running", "done", "failed", "reruns", "seconds", *Metrics.__struct_fields__)
-        totals = Stage.objects.aggregate(**{f"all_{name}": Sum(name) for name in sums})
-        for name in sums:
-            yield _single(f"tasks_{name}", "Summed over the history.", totals[f"all_{name}"])
-        leading = Lease.objects.filter(name=leases.LEADER, expires_at__gt=Now())
-        yield _single("coordinator_up", "Whether a coordinator leads.", leading.count())
+        for name in totals.MEASURES:
+            yield _single(f"tasks_{name}", "Summed over the history.", sums[f"tasks_{name}"])
+        leads = leases.is_held(leases.LEADER)
+        yield _single("coordinator_up", "Whether a coordinator leads.", leads)
         yield _single("requests_waiting", "Not yet carried out.", Request.objects.count())
         waiting = Firing.objects.filter(waiting=True)
         yield _single("due_times_waiting", "Of schedules, with no job yet.", waiting.count())

@@ -15,7 +15,7 @@ from cluster.names import check_name
 from dashboard.job_form import Field, JobForm, as_typed
 from dashboard.listing import page_of
 from jobs import definitions, schedules
-from jobs.clock_models import Schedule
+from jobs.models import Schedule
 from shoal.errors import UsageError
 from shoal.protocol.options import parse_options
 

@@ -13,9 +13,9 @@ from accounts.access import needs, user_of
 from accounts.models import Role
 from dashboard.job_form import Field, JobForm, as_typed
 from dashboard.listing import page_of
-from jobs import definitions, submission
+from jobs import code_files, definitions, submission
 from jobs.definitions import Program
-from jobs.models import Definition
+from jobs.models import Definition, Job
 from shoal import examples
 from shoal.errors import Error
 
@@ -27,17 +27,17 @@ def main(sc, up_to: int = 1_000_000):
 '''
 
 
-def _starting_point(query: Mapping[str, Any]) -> tuple[Program, dict[str, str]]:
-    """The program that the address names, and what its form holds at first."""
+def _starting_point(query: Mapping[str, Any]) -> tuple[Program, Job | None]:
+    """The program that the address names, and the job that it is from."""
     if "job" in query:
         job = submission.find(query["job"])
-        return Program.of(job.name, job), as_typed(job.params, job.options)
+        return Program.of(job.name, job), job
     if "version" in query:
         definition = _version(query.get("definition", ""), query["version"])
-        return Program.of(definition.name, definition), {}
+        return Program.of(definition.name, definition), None
     if query.get("definition"):
-        return definitions.find(query["definition"]), {}
-    return Program("my-job", "job.py", _STARTER), {}
+        return definitions.find(query["definition"]), None
+    return Program("my-job", "job.py", _STARTER), None
 
 
 def _version(name: str, version: str | None) -> Definition:
@@ -46,9 +46,10 @@ def _version(name: str, version: str | None) -> Definition:
     return definitions.stored(name, int(version) if version else None)
 
 
-def _read(request: HttpRequest) -> tuple[Program, JobForm, str]:
-    """The program as it stands in the editor, its form, and what is wrong with its source."""
-    program, typed = _starting_point(request.GET)
+def _read(request: HttpRequest) -> tuple[Program, Job | Definition | None, JobForm, str]:
+    """The program as it stands in the editor, its origin, its form, and what is wrong with it."""
+    program, job = _starting_point(request.GET)
+    origin, typed = job or program.definition, as_typed(job.params, job.options) if job else {}
     if request.method == "POST":
         typed = {name: str(value) for name, value in request.POST.items()}
         # Browsers send a text area's line ends as CRLF.
@@ -57,20 +58,22 @@ def _read(request: HttpRequest) -> tuple[Program, JobForm, str]:
             program.source, program.definition = source, None
         program.name = typed.get("name", "").strip()
     try:
-        return program, JobForm(program.check(), typed), ""
+        return program, origin, JobForm(program.check(), typed), ""
     except Error as error:
-        return program, JobForm(None, typed), str(error)
+        return program, origin, JobForm(None, typed), str(error)
 
 
 @needs(Role.SUBMITTER)
 @require_http_methods(["GET", "POST"])
 def submit(request: HttpRequest) -> HttpResponse:
-    program, form, flaw = _read(request)
+    program, origin, form, flaw = _read(request)
     name = Field("name", "Name", program.name)
     # A form that is sent twice makes one job.
     key = request.POST.get("key", "")[:64]
     try:
         if request.method == "POST" and not flaw:
+            if origin and ("store" in request.POST or not program.definition):
+                program.files = code_files.all_of(origin)
             if "store" in request.POST:
                 return _store(request, program)
             if form.check():
@@ -104,7 +107,7 @@ def _store(request: HttpRequest, program: Program) -> HttpResponse:
 @require_POST
 def parameters(request: HttpRequest) -> HttpResponse:
     """The fields again, as the source changes."""
-    _, form, flaw = _read(request)
+    *_, form, flaw = _read(request)
     return render(request, "dashboard/parameters.html", {"form": form, "flaw": flaw})
 
 

@@ -15,11 +15,11 @@ from dashboard import (
     submit_pages,
 )
 from dashboard.metrics import metrics
-from dashboard.sql_page import sql_page
 
 _cluster = TemplateView.as_view(
     template_name="dashboard/cluster.html", extra_context={"demo": settings.DEMO}
 )
+_sql = TemplateView.as_view(template_name="dashboard/sql.html")
 
 urlpatterns = [
     *coordination.urlpatterns,
@@ -35,7 +35,7 @@ urlpatterns = [
     path("schedules/<str:name>/edit/", schedule_pages.schedule_form, name="edit-schedule"),
     path("files/", file_pages.browse),
     path("files/<path:path>", file_pages.browse),
-    path("sql/", sql_page, name="sql"),
+    path("sql/", require_safe(_sql), name="sql"),
     path("cluster/", require_safe(_cluster), name="cluster"),
     path("secrets/", account_pages.secret_list, name="secrets"),
     path("account/", account_pages.account, name="account"),

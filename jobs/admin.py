@@ -4,7 +4,7 @@ from django.contrib import admin
 
 from accounts.admin import ReadOnly
 from jobs import webhooks
-from jobs.clock_models import Notice, Webhook
+from jobs.models import Notice, Webhook
 
 
 @admin.register(Webhook)

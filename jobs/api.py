@@ -6,18 +6,31 @@ from asgiref.sync import async_to_sync
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Status
 
-from accounts.authentication import user_of
-from cluster.paging import Page, Paging
+from accounts.access import user_of
+from cluster.paging import Page, Paging, plain_json
 from jobs import definitions, submission
 from jobs.internal import job_ended
-from jobs.schemas import AttemptOut, EventOut, JobIn, JobOut, JobSummary, LogChunkOut, RerunIn
+from jobs.models import LogChunk
+from jobs.schemas import (
+    AttemptOut,
+    EventOut,
+    JobBrief,
+    JobIn,
+    JobOut,
+    JobSummary,
+    LogChunkOut,
+    RerunIn,
+)
 from jobs.search import AttemptFilter, JobFilter
 from shoal.errors import UsageError
+from shoal.protocol.records import ENDINGS
 
 router = Router(tags=["jobs"])
 
+Wait = Annotated[float, Field(ge=0, le=50)]
 
-def _idempotency_key(request: HttpRequest) -> str | None:
+
+def idempotency_key(request: HttpRequest) -> str | None:
     key = request.headers.get("Idempotency-Key") or None
     if key and len(key) > 200:
         raise UsageError("an Idempotency-Key has at most 200 characters")
@@ -33,7 +46,7 @@ def submit(request: HttpRequest, body: JobIn) -> Any:
     program.name = body.name or program.name
     if body.definition:
         program.files = body.decoded_files()
-    user, key = user_of(request), _idempotency_key(request)
+    user, key = user_of(request), idempotency_key(request)
     job = submission.submit(user, program, body.params, body.options, cwd=body.cwd, key=key)
     return Status(201, job)
 
@@ -45,22 +58,26 @@ def list_jobs(request: HttpRequest, paging: Query[Paging], filters: Query[JobFil
 
 
 @router.get("/{job_id}", response=JobOut)
-def get_job(
-    request: HttpRequest, job_id: str, wait: Annotated[float, Field(ge=0, le=50)] = 0
-) -> Any:
+def get_job(request: HttpRequest, job_id: str, wait: Wait = 0) -> Any:
     """With `wait`, the answer comes when the job ends, or else after that many seconds."""
     job = submission.find(job_id)
-    if wait:
+    if wait and job.state not in ENDINGS:
         async_to_sync(job_ended)(job.id, wait)
         job.refresh_from_db()
     return job
+
+
+@router.get("/{job_id}/brief", response=JobBrief)
+def get_job_in_brief(request: HttpRequest, job_id: str, wait: Wait = 0) -> Any:
+    """For polling: with no counters and only the latest stages, it is as quick for any job."""
+    return get_job(request, job_id, wait)
 
 
 @router.get("/{job_id}/attempts", response=Page[AttemptOut])
 def list_attempts(
     request: HttpRequest, job_id: str, paging: Query[Paging], filters: Query[AttemptFilter]
 ) -> Any:
-    return paging.page(filters.filter(submission.find(job_id).attempts.defer("value")), "id")
+    return paging.page(filters.attempts(submission.find(job_id)), "id")
 
 
 @router.get("/{job_id}/events", response=Page[EventOut])
@@ -71,15 +88,17 @@ def list_events(request: HttpRequest, job_id: str, paging: Query[Paging]) -> Any
 @router.get("/{job_id}/logs", response=Page[LogChunkOut])
 def list_logs(request: HttpRequest, job_id: str, paging: Query[Paging], source: str = "") -> Any:
     """`source` is `driver` or an attempt's id. A chunk's id serves as the cursor to follow from."""
-    chunks = submission.find(job_id).log_chunks.all()
-    if source == "driver":
-        chunks = chunks.filter(source__startswith="driver.")
-    elif source:
-        chunks = chunks.filter(source=source)
-    return paging.page(chunks, "id")
+    job = submission.find(job_id)
+    chunks = job.log_chunks.all()
+    if source:
+        drivers = [f"driver.{start}" for start in range(1, job.driver_incarnation + 1)]
+        # In a query of its own, or SQLite would go through all the job's chunks for their order.
+        chosen = chunks.filter(source__in=drivers if source == "driver" else [source])
+        chunks = LogChunk.objects.filter(pk__in=chosen.values("pk"))
+    return plain_json(paging.page(chunks.values(*LogChunkOut.model_fields), "id"))
 
 
-@router.post("/{job_id}/cancel", response={202: JobOut})
+@router.post("/{job_id}/cancel", response={202: JobBrief})
 def cancel(request: HttpRequest, job_id: str) -> Any:
     job = submission.find(job_id)
     submission.cancel(user_of(request), job)
@@ -95,6 +114,6 @@ def rerun(request: HttpRequest, job_id: str, body: RerunIn | None = None) -> Any
         submission.find(job_id),
         resume=body.resume,
         fixed=body.program(),
-        key=_idempotency_key(request),
+        key=idempotency_key(request),
     )
     return Status(201, job)

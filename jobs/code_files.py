@@ -27,3 +27,10 @@ def payloads(job: Job) -> dict[str, Payload]:
     files = CodeFile.objects.filter(wanted).annotate(size=Length("data"))
     rows = files.order_by("id").values_list("name", "digest", "size", "job")
     return {row[0]: Payload(row[1], row[2]) for row in sorted(rows, key=lambda row: bool(row[3]))}
+
+
+def all_of(code: Job | Definition) -> dict[str, bytes]:
+    """For a changed copy of the program, which no longer has a definition to bring them."""
+    if isinstance(code, Definition):
+        return contents(definition=code)
+    return (all_of(code.definition) if code.definition else {}) | contents(job=code)

@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpRequest
 from ninja import Query, Router, Schema, Status
 
-from accounts.authentication import user_of
+from accounts.access import user_of
 from cluster.paging import Page, Paging
 from jobs import definitions
 from jobs.models import Definition

@@ -7,17 +7,19 @@ from random import Random
 from statistics import median
 from typing import NamedTuple
 
-from django.db.models import F, Sum
+from django.db.models import Sum
 from django.db.models.functions import Coalesce
 from django.template.defaultfilters import filesizeformat, pluralize
 
 from jobs.models import Job, Stage
+from jobs.models.work import HOT, LONG, SECONDS, UNUSUAL
 from shoal.protocol.records import ENDINGS
 
 # Less than this many seconds is not worth a reader's attention.
 _NOTICEABLE = 1.0
 _STAGES_EXAMINED = 5
-_TASKS_EXAMINED = 4000
+_TASKS_EXAMINED = 500
+_TASKS_FOR_EACH_SLOT = 4
 _HOT_SHARE = 0.2
 _HOT_RECORDS = 10_000
 _UNEVEN = 3
@@ -42,9 +44,8 @@ class _Task(NamedTuple):
 def diagnose(job: Job) -> list[Finding]:
     findings = [*_waits(job), *_hot_keys(job)]
     hot = {finding.stage for finding in findings if finding.kind == "hot_key"}
-    for stage in job.stages.filter(seconds__gte=_NOTICEABLE).order_by("-seconds")[
-        :_STAGES_EXAMINED
-    ]:
+    longest = job.stages.filter(seconds__gte=_NOTICEABLE).order_by("-seconds")
+    for stage in longest[:_STAGES_EXAMINED]:
         tasks = _tasks(job, stage)
         if tasks and not hot.intersection(stage.parents):
             findings += list(_slow_nodes(stage, tasks)) or _shape(job, stage, tasks)
@@ -52,16 +53,14 @@ def diagnose(job: Job) -> list[Finding]:
 
 
 def _tasks(job: Job, stage: Stage) -> list[_Task]:
-    """Of a wide stage, some from all over it, and the slowest."""
+    """Of a wide stage, some from all over it, and the slowest if that is slow enough to matter."""
     attempts = job.attempts.filter(stage=stage.number, state="succeeded")
-    timed = attempts.annotate(seconds=Coalesce(F("ended_at") - F("started_at"), 0.0))
-    rows = timed.values_list("partition", "node", "records_in", "seconds")
-    if stage.partitions <= _TASKS_EXAMINED:
+    rows = attempts.values_list("partition", "node", "records_in", Coalesce(SECONDS, 0.0))
+    enough = max(_TASKS_EXAMINED, _TASKS_FOR_EACH_SLOT * (job.parallelism or 0))
+    if stage.partitions <= enough:
         return list(map(_Task._make, rows))
-    some = Random(0).sample(range(stage.partitions), _TASKS_EXAMINED)
-    return list(
-        map(_Task._make, {*rows.filter(partition__in=some), *rows.order_by("-seconds")[:1]})
-    )
+    some = rows.filter(partition__in=Random(0).sample(range(stage.partitions), enough))
+    return list(map(_Task._make, {*some, *rows.filter(LONG).order_by(SECONDS.desc())[:1]}))
 
 
 def _waits(job: Job) -> Iterator[Finding]:
@@ -78,7 +77,7 @@ def _waits(job: Job) -> Iterator[Finding]:
 
 
 def _hot_keys(job: Job) -> Iterator[Finding]:
-    attempts = job.attempts.filter(counted=True, hot_key__isnull=False)
+    attempts = job.attempts.filter(HOT, counted=True)
     rows = attempts.values_list("stage", "partition", "hot_key")
     tasks = {(stage, partition): hot for stage, partition, hot in rows if hot}
     records: Counter[tuple[int, str]] = Counter()
@@ -101,14 +100,16 @@ def _hot_keys(job: Job) -> Iterator[Finding]:
 
 def _slow_nodes(stage: Stage, tasks: list[_Task]) -> Iterator[Finding]:
     """Compares seconds for each record, so that a node is not blamed for large partitions."""
-    paces: defaultdict[str, list[float]] = defaultdict(list)
+    on_node: defaultdict[str, list[_Task]] = defaultdict(list)
     for task in tasks:
-        paces[task.node].append(task.seconds / max(1, task.records))
-    for node, own in paces.items():
-        others = [median(pace) for name, pace in paces.items() if name != node]
+        on_node[task.node].append(task)
+    paces = {n: median(t.seconds / max(1, t.records) for t in own) for n, own in on_node.items()}
+    stands_for = max(1, stage.done / len(tasks))
+    for node, own in on_node.items():
+        others = [pace for name, pace in paces.items() if name != node]
         if len(own) < 2 or not others or not (usual := median(others)):
             continue
-        ratio, spent = median(own) / usual, sum(t.seconds for t in tasks if t.node == node)
+        ratio, spent = paces[node] / usual, stands_for * sum(task.seconds for task in own)
         if ratio >= _SLOW and spent - spent / ratio >= _NOTICEABLE:
             yield Finding(
                 "slow_node",
@@ -169,7 +170,7 @@ def _retries(job: Job) -> Iterator[Finding]:
     stage = job.stages.filter(failed__gt=0).order_by("-failed").first()
     if stage is None or job.state == "failed":
         return
-    failed = job.attempts.filter(stage=stage.number, state="failed").first()
+    failed = job.attempts.filter(UNUSUAL, stage=stage.number, state="failed").first()
     if failed and failed.failure:
         count = f"{stage.failed:,} attempt{pluralize(stage.failed)}"
         text = f"{count} of stage {stage.number} failed: {failed.failure['message'][:300]}"
@@ -179,7 +180,7 @@ def _retries(job: Job) -> Iterator[Finding]:
 def _driver_time(job: Job) -> Iterator[Finding]:
     if job.source and job.state == "succeeded" and job.started_at and job.ended_at:
         total = job.ended_at - job.started_at
-        acting = job.actions.aggregate(seconds=Sum(F("ended_at") - F("started_at")))["seconds"]
+        acting = job.actions.aggregate(seconds=Sum(SECONDS))["seconds"]
         if (alone := total - (acting or 0)) >= max(5 * _NOTICEABLE, total / 2):
             text = f"For {alone:,.0f} s of {total:,.0f} s only the driver ran, outside any action."
             yield Finding("driver", text, "Move heavy work out of main and into map or sql.")

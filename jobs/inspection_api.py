@@ -1,13 +1,14 @@
 """REST for looking into a job: what its page shows."""
 
 import json
+from itertools import chain
 from typing import Annotated, Any, Literal
 
-import msgspec
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import Field, Query, Router, Schema
 
 from cluster import stacks
+from cluster.paging import plain_json
 from cluster.problems import RefusalError
 from jobs import diagnosis, progress, root_error, series, submission, tabulation
 from jobs.models import Attempt, Job
@@ -42,11 +43,6 @@ class Source(Schema):
     modules: dict[str, str]
 
 
-def _json(value: object) -> HttpResponse:
-    """For answers so large that checking them against a schema would take most of the time."""
-    return HttpResponse(msgspec.json.encode(value), content_type="application/json")
-
-
 def _download(content: bytes | str, name: str, content_type: str) -> HttpResponse:
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return HttpResponse(content, content_type=content_type, headers=headers)
@@ -55,7 +51,7 @@ def _download(content: bytes | str, name: str, content_type: str) -> HttpRespons
 @router.get("/{job_id}/progress", response=dict[str, Any])
 def get_progress(request: HttpRequest, job_id: str, before: Number | None = None) -> Any:
     """The snapshot that the websocket's updates change. Pass `earlier` as `before` for more."""
-    return _json(progress.snapshot(submission.find(job_id), before))
+    return plain_json(progress.snapshot(submission.find(job_id), before))
 
 
 @router.get("/{job_id}/timeline", response=dict[str, Any])
@@ -66,14 +62,16 @@ def get_timeline(
     cursor: Annotated[int, Field(ge=0, lt=1 << 63)] = 0,
 ) -> Any:
     """Attempts in large pages, each as an array in the order of `columns`."""
-    return _json(progress.timeline(submission.find(job_id), first_stage, cursor))
+    return plain_json(progress.timeline(submission.find(job_id), first_stage, cursor))
 
 
 @router.get("/{job_id}/timeline.csv")
 def download_timeline(request: HttpRequest, job_id: str) -> Any:
     job, columns = submission.find(job_id), progress.ATTEMPT_COLUMNS
     rows = job.attempts.order_by("id").values_list(*columns).iterator()
-    return _download(tabulation.to_csv(columns, rows), f"{job.id}-attempts.csv", "text/csv")
+    # Only nodes' names are chosen by users, and no name can start like a formula.
+    content = tabulation.trusted_csv(chain([columns], rows))
+    return _download(content, f"{job.id}-attempts.csv", "text/csv")
 
 
 @router.get("/{job_id}/diagnosis", response=Diagnosis)

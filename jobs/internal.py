@@ -10,7 +10,7 @@ from cluster import changes
 from cluster.endpoints import bearer, body, in_database, raw_body, route, signed_subject
 from cluster.internal import require_node
 from cluster.problems import RefusalError
-from jobs import driving, journal, replays, series, submission
+from jobs import counters, driving, journal, replays, series, submission
 from jobs.models import Job
 from shoal.protocol import limits
 from shoal.protocol.calls import (
@@ -74,15 +74,15 @@ async def await_action(request: Request) -> ActionStatus:
     return status or ActionStatus("running")
 
 
-async def counters(request: Request) -> dict[str, int | float]:
+async def read_counters(request: Request) -> dict[str, int | float]:
     job_id, before = own_job(request), request.path_params["position"]
-    return await in_database(lambda: journal.counters(submission.find(job_id), before))
+    return await in_database(lambda: counters.before_action(submission.find(job_id), before))
 
 
 async def set_aside(request: Request) -> list[SetAside]:
     own_job(request)
     job_id, before = await body(request, tuple[str, int | None])
-    return await in_database(lambda: journal.set_aside(submission.find(job_id), before))
+    return await in_database(lambda: counters.set_aside(submission.find(job_id), before))
 
 
 async def history(request: Request) -> History:
@@ -140,7 +140,7 @@ routes = [
     route("POST", "/jobs/{job}/requests", pass_on),
     route("GET", "/jobs/{job}/actions/{owner}/{number:int}", await_action),
     route("POST", "/jobs", open_job),
-    route("GET", "/jobs/{job}/counters/{position:int}", counters),
+    route("GET", "/jobs/{job}/counters/{position:int}", read_counters),
     route("POST", "/jobs/{job}/bad-records", set_aside),
     route("GET", "/replays/{attempt}", replay),
     route("GET", "/jobs/{job}/history", history),

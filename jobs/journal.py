@@ -1,20 +1,14 @@
 """A job's actions in its program's order, across restarted drivers and resumed jobs."""
 
-from collections import Counter
 from itertools import takewhile
-from typing import NamedTuple
-
-import msgspec
 
 from jobs import code_files
-from jobs.models import Action, Job, Stage, Tally
-from jobs.resume_points import CARRIED
-from shoal.protocol.calls import History, JournalEntry, Program, SetAside
-from shoal.protocol.messages import BAD_RECORDS
-from shoal.protocol.plans import OUTSIDE_JOURNAL, Payload
+from jobs.models import Action, Job, Stage
+from shoal.protocol.calls import History, JournalEntry, Program
+from shoal.protocol.plans import OUTSIDE_JOURNAL
 
 
-def _lineage(job: Job) -> list[Job]:
+def lineage(job: Job) -> list[Job]:
     """The jobs that this one resumes, the oldest first, and then itself."""
     jobs = [job]
     while jobs[0].resumes:
@@ -25,7 +19,7 @@ def _lineage(job: Job) -> list[Job]:
 def actions_of(job: Job) -> list[Action]:
     """An action replaces the one at its position, and all that came after that."""
     journal: list[Action] = []
-    for link in _lineage(job):
+    for link in lineage(job):
         journal = _finished(journal)
         journaled = link.actions.exclude(position=OUTSIDE_JOURNAL)
         for action in journaled.defer("partitions", "failure").order_by("number"):
@@ -45,7 +39,7 @@ def _finished(journal: list[Action]) -> list[Action]:
 
 def history(job: Job) -> History:
     origins: dict[tuple[str, int], dict[str, int]] = {}
-    for stage in Stage.objects.filter(job__in=_lineage(job)[:-1], observed=True):
+    for stage in Stage.objects.filter(job__in=lineage(job)[:-1], observed=True):
         origins.setdefault((stage.job_id, stage.action), {})[stage.fingerprint] = stage.number
     journal = [
         JournalEntry(
@@ -62,7 +56,7 @@ def history(job: Job) -> History:
     ]
     files = code_files.payloads(job)
     program = Program(job.filename, job.source, job.params, job.modules, job.cwd or None, files)
-    inherited = {key: value for old in _lineage(job)[:-1] for key, value in _memos(old).items()}
+    inherited = {key: value for old in lineage(job)[:-1] for key, value in _memos(old).items()}
     kept = {entry.number for entry in journal if entry.job == job.id}
     writes = job.actions.filter(state="succeeded", commit__isnull=False)
     written = {
@@ -75,51 +69,3 @@ def history(job: Job) -> History:
 
 def _memos(job: Job) -> dict[str, bytes]:
     return {key: bytes(value) for key, value in job.memos.values_list("key", "value")}
-
-
-class _Tally(NamedTuple):
-    """There is one for each task that counts, and a model costs several times as much to make."""
-
-    job_id: str
-    action: int
-    operator: int
-    partition: int
-    complete: bool
-    counts: bytes
-    bad: bytes | None
-
-
-def _counted(job: Job, before: int | None) -> list[_Tally]:
-    """Each operator and partition counts once: its latest complete pass, else its latest."""
-    rows = Tally.objects.filter(job__in=_lineage(job)).order_by("id")
-    tallies = list(map(_Tally._make, rows.values_list(*_Tally._fields)))
-    if not tallies:
-        return []
-    positions = {(a.job_id, a.number): a.position for a in actions_of(job)[:before]}
-    carried = [
-        t for t in tallies if t.action == CARRIED and (before is None or t.operator <= before)
-    ]
-    tallies = [tally for tally in tallies if (tally.job_id, tally.action) in positions]
-    tallies.sort(key=lambda tally: (tally.complete, positions[tally.job_id, tally.action]))
-    latest = {(tally.operator, tally.partition): tally for tally in tallies}
-    return [latest[key] for key in sorted(latest)] + carried
-
-
-def counters(job: Job, before: int | None = None) -> dict[str, int | float]:
-    totals: Counter[str] = Counter()
-    for tally in _counted(job, before):
-        for name, count in msgspec.msgpack.decode(tally.counts).items():
-            totals[name] += count
-    return dict(sorted(totals.items()))
-
-
-def set_aside(job: Job, before: int | None) -> list[SetAside]:
-    return [
-        SetAside(
-            tally.operator,
-            msgspec.msgpack.decode(tally.counts).get(BAD_RECORDS, 0),
-            msgspec.msgpack.decode(tally.bad, type=Payload),
-        )
-        for tally in _counted(job, before)
-        if tally.bad
-    ]

@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce, Length, Now
 
 from cluster.leases import check_ttl, from_now
 from cluster.names import check_name
-from jobs.queue_models import Item, Queue
+from jobs.models import Item, Queue
 from shoal.errors import UsageError
 from shoal.protocol import limits
 from shoal.protocol.coordination import Claim, Counts, ItemRow, ItemState, Put, Settlement

@@ -9,12 +9,12 @@ from django.http import Http404, HttpRequest
 from msgspec.structs import asdict
 from ninja import Field, Query, Router, Schema, Status
 
-from accounts.authentication import user_of
+from accounts.access import user_of
 from cluster.names import check_name
 from cluster.paging import Page, Paging
 from cluster.problems import RefusalError
 from jobs import queues
-from jobs.queue_models import Item, Queue
+from jobs.models import Item, Queue
 from shoal.errors import UsageError
 from shoal.protocol.coordination import Claim, ItemState, NewItem, Put, Settlement
 

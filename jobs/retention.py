@@ -8,7 +8,8 @@ from django.contrib.sessions.models import Session
 from django.db.models import QuerySet
 
 from cluster.models import Hold
-from jobs.models import Event, Job
+from jobs import totals
+from jobs.models import Attempt, Event, Job
 
 _DAY = 24 * 60 * 60
 # Deletions are short, so that the coordinator never waits long to save.
@@ -34,8 +35,9 @@ def prune(now: datetime) -> None:
     expired = ended_before(settings.KEEP_HISTORY).exclude(pk__in=resumed.values("resumes"))
     for job in expired[:_JOBS_AT_ONCE]:
         _drop_scratch(job)
-        _delete(job.attempts.all(), _ROWS_AT_ONCE)
-        job.delete()
+        for rows in (job.attempts.all(), job.tallies.all()):
+            _delete(rows, _ROWS_AT_ONCE)
+        totals.delete(job)
     oldest = now.timestamp() - settings.KEEP_HISTORY * _DAY
     _delete(Event.objects.filter(job=None, at__lt=oldest), _ROWS_AT_ONCE)
     _delete(Session.objects.filter(expire_date__lt=now), _ROWS_AT_ONCE)
@@ -46,9 +48,10 @@ def _drop_scratch(job: Job) -> None:
     for rows in (job.payloads.all(), job.specs.all(), job.memos.all()):
         _delete(rows, 20)
     _delete(Hold.objects.filter(job=job.pk), _ROWS_AT_ONCE)
-    valued = job.attempts.filter(value__isnull=False)
-    while some := list(valued.values_list("pk", flat=True)[:_ROWS_AT_ONCE]):
-        job.attempts.filter(pk__in=some).update(value=None)
+    valued, last = job.attempts.filter(value__isnull=False).order_by("pk"), 0
+    while some := list(valued.filter(pk__gt=last).values_list("pk", flat=True)[:_ROWS_AT_ONCE]):
+        Attempt.objects.filter(pk__in=some).update(value=None)
+        last = some[-1]
 
 
 def _delete(rows: QuerySet[Any], at_once: int) -> None:

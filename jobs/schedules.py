@@ -13,7 +13,8 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
 from django.http import Http404
 from django.utils import timezone
 
@@ -22,7 +23,7 @@ from accounts.access import ForbiddenError, require_owner
 from accounts.models import User
 from cluster.names import check_name
 from jobs import definitions, submission
-from jobs.clock_models import Firing, Schedule
+from jobs.models import UNENDED, Firing, Schedule
 from shoal.errors import Error, UsageError
 from shoal.protocol import limits
 from shoal.protocol.options import parse_options
@@ -31,7 +32,6 @@ from shoal.protocol.parameters import Signature
 _DUE = re.compile(r"\{due(?::([^{}]*))?\}")
 _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0"}
 _NICKNAMES |= {"@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *"}
-_UNENDED = ("queued", "running")
 
 
 def _cron(line: str, start: datetime) -> CronSim:
@@ -150,7 +150,7 @@ def backfill(user: User, name: str, start: str, end: str, *, again: bool = False
         raise UsageError(f"that is more than {limits.BACKFILL:,} due times; backfill it in parts")
     _note_due(schedule, dues)
     firings = schedule.firings.filter(due__range=(first, last))
-    redone = firings.exclude(job__state__in=_UNENDED)
+    redone = firings.exclude(job__state__in=UNENDED)
     if not again:
         redone = redone.filter(Q(job__state__in=("failed", "cancelled")) | ~Q(error=""))
     redone.update(waiting=True, job=None, error="")
@@ -173,12 +173,20 @@ def _note_due(schedule: Schedule, dues: list[datetime]) -> None:
     Firing.objects.bulk_create(rows, ignore_conflicts=True)
 
 
-def fire_due(now: datetime) -> None:
-    for schedule in Schedule.objects.filter(next_due__lte=now):
-        _advance(schedule, now)
+def overdue(now: datetime | Now) -> QuerySet[Schedule]:
+    return Schedule.objects.filter(next_due__lte=now)
+
+
+def with_waiting_times() -> QuerySet[Schedule]:
     waiting = Firing.objects.filter(waiting=True).values("schedule")
-    for schedule in Schedule.objects.filter(pk__in=waiting, paused=False):
-        if not schedule.firings.filter(job__state__in=_UNENDED).exists():
+    return Schedule.objects.filter(pk__in=waiting, paused=False)
+
+
+def fire_due(now: datetime) -> None:
+    for schedule in overdue(now):
+        _advance(schedule, now)
+    for schedule in with_waiting_times():
+        if not schedule.firings.filter(job__state__in=UNENDED).exists():
             _start_next(schedule)
 
 
@@ -197,7 +205,7 @@ def _start_next(schedule: Schedule) -> None:
     # Locks the row, so that two coordinators cannot both find that nothing is running.
     Schedule.objects.filter(pk=schedule.pk).update(cron=F("cron"))
     firing = schedule.firings.filter(waiting=True).order_by("due").first()
-    if firing is None or schedule.firings.filter(job__state__in=_UNENDED).exists():
+    if firing is None or schedule.firings.filter(job__state__in=UNENDED).exists():
         return
     try:
         if schedule.owner is None or not schedule.owner.is_active:

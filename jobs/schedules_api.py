@@ -9,7 +9,7 @@ from ninja import Field, Query, Router, Schema, Status
 from accounts.access import user_of
 from cluster.paging import Page, Paging
 from jobs import schedules
-from jobs.clock_models import Schedule
+from jobs.models import Schedule
 
 router = Router(tags=["schedules"])
 

@@ -10,11 +10,13 @@ from django.conf import settings
 from django.db.models import QuerySet
 from ninja import Field, Schema
 
-from jobs import journal
+from jobs import counters
 from jobs.definitions import Program
 from jobs.models import Attempt, Job, Stage
 from shoal.errors import UsageError
 from shoal.protocol.records import AttemptState, Cause, JobState, Locality
+
+_STAGES_IN_BRIEF = 20
 
 
 class ProgramIn(Schema):
@@ -117,14 +119,13 @@ class JobSummary(Schema):
         return job.error or None
 
 
-class JobOut(JobSummary):
-    path: str
-    params: dict[str, Any]
-    options: dict[str, Any]
-    seed: int
-    driver_node: str
+def _stages_shown(job: Job) -> QuerySet[Stage]:
+    """Every write has an abort stage, which is worth showing only if it ran."""
+    return job.stages.exclude(name="abort", done=0, running=0, failed=0).order_by("number")
+
+
+class JobBrief(JobSummary):
     result: Any
-    counters: dict[str, int | float]
     stages: list[StageOut]
 
     @staticmethod
@@ -132,13 +133,25 @@ class JobOut(JobSummary):
         return json.loads(job.result) if job.state == "succeeded" else None
 
     @staticmethod
-    def resolve_counters(job: Job) -> dict[str, int | float]:
-        return journal.counters(job)
+    def resolve_stages(job: Job) -> list[Stage]:
+        return list(_stages_shown(job).reverse()[:_STAGES_IN_BRIEF])[::-1]
+
+
+class JobOut(JobBrief):
+    path: str
+    params: dict[str, Any]
+    options: dict[str, Any]
+    seed: int
+    driver_node: str
+    counters: dict[str, int | float]
 
     @staticmethod
-    def resolve_stages(job: Job) -> QuerySet[Stage]:
-        # Every write has an abort stage, which is worth showing only if it ran.
-        return job.stages.exclude(name="abort", done=0, running=0, failed=0).order_by("number")
+    def resolve_counters(job: Job) -> dict[str, int | float]:
+        return counters.of(job)
+
+    @staticmethod
+    def resolve_stages(job: Job) -> list[Stage]:
+        return list(_stages_shown(job))
 
 
 class LogChunkOut(Schema):

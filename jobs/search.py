@@ -6,7 +6,9 @@ from typing import Annotated
 from django.db.models import Q, QuerySet
 from ninja import FilterLookup, FilterSchema
 
-from jobs.models import Definition, Job
+from jobs import text_index
+from jobs.models import Attempt, Definition, Job
+from jobs.models.work import UNUSUAL
 from shoal.protocol.records import AttemptState, Cause, JobState
 
 _SEARCHED = ["name__icontains", "id__startswith", "error__icontains", "params__icontains"]
@@ -29,7 +31,7 @@ class JobFilter(FilterSchema):
 
     def jobs(self) -> QuerySet[Job]:
         jobs = Job.objects.defer("source", "modules", "result").select_related("owner")
-        return self.filter(jobs)
+        return self.filter(text_index.narrow(jobs, self.q or ""))
 
 
 class AttemptFilter(FilterSchema):
@@ -38,3 +40,7 @@ class AttemptFilter(FilterSchema):
     node: str | None = None
     state: AttemptState | None = None
     cause: Cause | None = None
+
+    def attempts(self, job: Job) -> QuerySet[Attempt]:
+        ordinary = self.state in (None, "succeeded") and self.cause in (None, "first")
+        return self.filter(job.attempts.filter(Q() if ordinary else UNUSUAL).defer("value"))

@@ -11,8 +11,7 @@ from accounts.models import User
 from cluster import leases, locks
 from cluster.problems import RefusalError
 from jobs import resume_points, series
-from jobs.models import Job
-from jobs.stream_models import Part, Stream
+from jobs.models import Job, Part, Stream
 from shoal.errors import ReplacedError, UsageError
 from shoal.protocol import limits
 from shoal.protocol.calls import Point

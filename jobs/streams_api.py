@@ -8,7 +8,7 @@ from ninja import Query, Router, Schema, Status
 from accounts.access import user_of
 from cluster.paging import Page, Paging
 from jobs import streams
-from jobs.stream_models import Stream
+from jobs.models import Stream
 from shoal.protocol.streams import Steer
 
 router = Router(tags=["streams"])

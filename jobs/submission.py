@@ -25,7 +25,9 @@ from shoal.protocol.requests import CancelJob, SubmitJob
 
 
 def find(job_id: str) -> Job:
-    job = Job.objects.filter(pk=job_id).first() if job_id.isalnum() else None
+    # These may be many megabytes, and are loaded if they are used.
+    jobs = Job.objects.defer("result", "modules")
+    job = jobs.filter(pk=job_id).first() if job_id.isalnum() else None
     if job is None:
         raise Http404(f"there is no job {job_id}")
     return job
@@ -132,7 +134,8 @@ def rerun(
     if fixed is None and job.definition:
         program = definitions.find(job.definition.name)
     program.name, program.path = job.name, program.path or job.path
-    program.files = code_files.contents(job=job) | (program.files or {})
+    kept = code_files.contents(job=job) if program.definition else code_files.all_of(job)
+    program.files = kept | (program.files or {})
     resumes = job if resume else None
     return submit(owner, program, job.params, job.options, cwd=job.cwd, key=key, resumes=resumes)
 

@@ -9,14 +9,22 @@ import msgspec
 from accounts.models import User
 from jobs import submission
 from jobs.definitions import Program
-from jobs.models import Job
-from jobs.table_models import Table
+from jobs.models import Job, Table
 from shoal.errors import UsageError
 from shoal.protocol import limits
 from shoal.protocol.tables import NamedTable
 
 _NAME = re.compile(r"[a-z]\w{0,99}", re.ASCII)
-_PASSWORD_IN_URL = re.compile(r"://[^/:@]*:[^/@]+@")
+_LONGEST_PATH = 4096
+_CREDENTIAL = re.compile(
+    r"""
+    ://[^/:\[]*:(?!\d*/).*@  # a password, whatever it holds; digits and a slash are a port
+    | https?://[^/]*@        # over HTTP, a lone user is a token
+    | ://.*[?&;\#][\w.-]*(auth|credential|jwt|key|pass(word|wd)?|pwd|secret|sig(nature)?|token)=
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_URL_QUERY = re.compile(r"(https?://[^?]*\?).+", re.IGNORECASE | re.DOTALL)
 # The query and its values are this program's parameters, never part of its text.
 _QUERY = '''from shoal.sql.preview import preview
 
@@ -34,16 +42,23 @@ def put(table: NamedTable) -> Table:
         raise UsageError(
             f"{table.name!r} cannot name a table: use a letter, then letters, digits and _"
         )
+    if len(table.path) > _LONGEST_PATH:
+        raise UsageError(f"a table's path has at most {_LONGEST_PATH:,} characters")
     if not (table.path.startswith("/") or "://" in table.path):
         raise UsageError(f"a table's path must be absolute or a URL, not {table.path!r}")
-    if _PASSWORD_IN_URL.search(table.path):
+    if _CREDENTIAL.search(table.path):
         raise UsageError(
-            "every viewer can read a table's path, so it cannot hold a password; "
+            "every viewer can read a table's path, so it cannot hold a password or a token; "
             "store credentials with `shoal secret set`"
         )
     fields = {"path": table.path, "format": table.format or ""}
     stored = fields | {"options": table.options, "columns": table.columns}
     return Table.objects.update_or_create(name=name, defaults=stored)[0]
+
+
+def path_for(user: User, table: Table) -> str:
+    """A token may have any name, so one who cannot read secrets anyway sees no URL's query."""
+    return table.path if user.can_submit else _URL_QUERY.sub(r"\1…", table.path)
 
 
 def find(name: str) -> Table | None:

@@ -5,12 +5,12 @@ from typing import Any
 from django.http import Http404, HttpRequest
 from ninja import Query, Router, Schema, Status
 
-from accounts.authentication import user_of
+from accounts.access import user_of
 from cluster.paging import Page, Paging
 from jobs import tables
-from jobs.api import _idempotency_key
+from jobs.api import idempotency_key
+from jobs.models import Table
 from jobs.schemas import JobOut
-from jobs.table_models import Table
 from shoal.protocol.tables import Format, NamedTable
 
 router = Router(tags=["sql"])
@@ -25,6 +25,10 @@ class TableIn(Schema):
 class TableOut(TableIn):
     name: str
     columns: list[tuple[str, str]]
+
+    @staticmethod
+    def resolve_path(table: Table, context: Any) -> str:
+        return tables.path_for(user_of(context["request"]), table)
 
     @staticmethod
     def resolve_format(table: Table) -> str | None:
@@ -66,5 +70,5 @@ def drop_table(request: HttpRequest, name: str) -> Any:
 @router.post("/sql", response={201: JobOut})
 def ask(request: HttpRequest, body: QueryIn) -> Any:
     """Start a job whose result has the query's `columns`, its first `rows` and its `plan`."""
-    key = _idempotency_key(request)
+    key = idempotency_key(request)
     return Status(201, tables.ask(user_of(request), body.query, body.params, body.options, key))

@@ -2,7 +2,7 @@
 
 from jobs import tables
 from jobs.coordination_internal import job_call
-from jobs.table_models import Table
+from jobs.models import Table
 from shoal.protocol.tables import NamedTable
 
 

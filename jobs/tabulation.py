@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -32,11 +33,13 @@ def text_of(cell: Any) -> str:
 
 
 def to_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    """With the mark by which spreadsheets know UTF-8."""
+    return trusted_csv(chain([map(_inert, columns)], (map(_inert, row) for row in rows)))
+
+
+def trusted_csv(rows: Iterable[Iterable[Any]]) -> bytes:
+    """For cells that hold no users' text. It has the mark by which spreadsheets know UTF-8."""
     output = io.StringIO()
-    writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_inert, columns))
-    writer.writerows(map(_inert, row) for row in rows)
+    csv.writer(output, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return output.getvalue().encode("utf-8-sig", "backslashreplace")
 
 

@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import standardwebhooks
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Now
 
 from accounts import vault
-from jobs.clock_models import Notice, Webhook
-from jobs.models import Job
+from jobs.models import Job, Notice, Webhook
 from shoal.errors import UsageError
 from shoal.protocol import limits
 from shoal.protocol.records import ENDINGS
@@ -39,9 +39,14 @@ def subscribe(job: Job, name: str | None) -> None:
     )
 
 
+def overdue(now: datetime | Now) -> QuerySet[Notice]:
+    ended = Job.objects.filter(pk=OuterRef("job"), state__in=ENDINGS)
+    return Notice.objects.filter(Exists(ended), next_try__lte=now)
+
+
 def deliver_due(now: datetime) -> None:
     """Each notice arrives at least once, always with the same `webhook-id`, or is given up."""
-    due = Notice.objects.filter(next_try__lte=now, job__state__in=ENDINGS).order_by("next_try")
+    due = overdue(now).order_by("next_try")
     due = due.select_related("job", "webhook").defer("job__result", "job__source", "job__modules")
     while claimed := [notice for notice in due[:_AT_ONCE] if _claim(notice, now)]:
         with ThreadPoolExecutor(_AT_ONCE) as threads:

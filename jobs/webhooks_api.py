@@ -13,7 +13,7 @@ from accounts.authentication import signed_in
 from accounts.models import Role
 from cluster.paging import Page, Paging
 from jobs import webhooks
-from jobs.clock_models import Webhook
+from jobs.models import Webhook
 from shoal.errors import UsageError
 
 router = Router(tags=["webhooks"], auth=signed_in(Role.ADMIN))

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 
+from accounts.access import require, user_of
 from accounts.authentication import authorise
 from cluster.endpoints import in_database, route
 from cluster.files import catalogue, health, names, streams
@@ -143,7 +144,8 @@ def remove(request: HttpRequest, path: str, recursive: bool = False) -> Any:
 @router.get("/fsck", response=dict[str, Any])
 def fsck(request: HttpRequest, path: str = "", verify: bool = False) -> Any:
     """Whether every block has its replicas; with `verify`, after reading all of them."""
-    return msgspec.to_builtins(health.survey(files.Survey(path, verify)))
+    require(user_of(request), catalogue.role_for(survey := files.Survey(path, verify)))
+    return msgspec.to_builtins(health.survey(survey))
 
 
 class UploadOptions(Schema):

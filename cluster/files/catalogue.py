@@ -3,6 +3,7 @@
 from django.http import Http404
 from msgspec import msgpack
 
+from accounts.models import Role
 from cluster import endpoints, nodes
 from cluster.files import health, names, uploads
 from cluster.files.holds import Caller
@@ -11,6 +12,14 @@ from shoal.client.blocks.link import Link
 from shoal.client.blocks.store import BlockStore
 from shoal.protocol import files
 from shoal.protocol.files import Entry, FileCall, Layout
+
+
+def role_for(call: FileCall) -> Role:
+    """Verifying changes nothing that a user stored, but has every node read all its blocks."""
+    if isinstance(call, files.DeleteUnknown):
+        return Role.ADMIN
+    verifies = isinstance(call, files.Survey) and call.verify
+    return Role.SUBMITTER if verifies or isinstance(call, files.Changing) else Role.VIEWER
 
 
 def answer(call: FileCall, caller: Caller) -> object:

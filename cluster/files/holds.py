@@ -44,10 +44,14 @@ class Caller:
         return None if self.job else time.time() + limits.HOLD
 
 
+def unwanted_files() -> QuerySet[File]:
+    return File.objects.filter(key=None, removed_at=None, holds=None)
+
+
 def sweep(now: float) -> None:
     """Record that files are gone. Nodes delete a block only on the word of such a record."""
     lapsed = Hold.objects.filter(until__lt=now)
-    unwanted = File.objects.filter(key=None, removed_at=None, holds=None)
+    unwanted = unwanted_files()
     if Node.objects.exclude(mode="retired").filter(unknown_blocks__gt=0).exists():
         # This may be a restored database, and what it takes for an upload long since finished.
         unwanted = unwanted.filter(named=True)

@@ -35,10 +35,9 @@ async def answer(check_job: CheckJob, request: Request) -> object:
     except RefusalError:
         job, user = "", await in_database(authorise, request, Role.VIEWER)
     call: FileCall = await body(request, FileCall)  # type: ignore[arg-type]
-    if isinstance(call, files.DeleteUnknown):
-        await in_database(authorise, request, Role.ADMIN)
-    elif user and isinstance(call, files.Changing):
-        await in_database(authorise, request, Role.SUBMITTER)
+    role = catalogue.role_for(call)
+    if role == Role.ADMIN or (user and role != Role.VIEWER):
+        await in_database(authorise, request, role)
     elif job and not isinstance(call, files.Locate | files.FindPayload | files.Release):
         # Those three need an id that the job was given earlier.
         await in_database(check_job, job, call)

@@ -1,6 +1,8 @@
 import django.core.validators
 import django.db.models.deletion
-import jobs.clock_models
+import django.db.models.expressions
+import django.db.models.lookups
+import jobs.models.webhooks
 from django.conf import settings
 from django.db import migrations, models
 
@@ -43,13 +45,21 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Totals',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('until', models.FloatField(default=0)),
+                ('sums', models.JSONField(default=dict)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Webhook',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('name', models.SlugField(help_text='Jobs give this as their option `webhook`.', unique=True)),
                 ('url', models.CharField(max_length=500, validators=[django.core.validators.URLValidator(['http', 'https'])])),
                 ('every_job', models.BooleanField(default=False, help_text='Also for jobs that do not name it.')),
-                ('salt', models.CharField(default=jobs.clock_models._salt, editable=False, max_length=32)),
+                ('salt', models.CharField(default=jobs.models.webhooks._salt, editable=False, max_length=32)),
             ],
         ),
         migrations.CreateModel(
@@ -86,6 +96,7 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField(unique=True)),
                 ('began_at', models.DateTimeField()),
                 ('result', models.TextField(default='null')),
+                ('counters', models.TextField(blank=True)),
                 ('has_scratch', models.BooleanField(default=True)),
                 ('has_logs', models.BooleanField(default=True)),
                 ('admitted', models.BooleanField(default=False)),
@@ -260,7 +271,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('due', models.DateTimeField()),
-                ('waiting', models.BooleanField(db_index=True, default=True)),
+                ('waiting', models.BooleanField(default=True)),
                 ('error', models.TextField(blank=True)),
                 ('job', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='jobs.job')),
                 ('schedule', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='firings', to='jobs.schedule')),
@@ -358,9 +369,29 @@ class Migration(migrations.Migration):
             model_name='job',
             index=models.Index(fields=['pool', 'created_at'], name='jobs_by_pool'),
         ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(models.F('ended_at'), condition=models.Q(('has_scratch', True)), name='jobs_with_scratch'),
+        ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(models.F('ended_at'), condition=models.Q(('has_logs', True)), name='jobs_with_logs'),
+        ),
         migrations.AddConstraint(
             model_name='job',
             constraint=models.UniqueConstraint(models.F('owner'), models.F('idempotency_key'), name='one_job_per_key'),
+        ),
+        migrations.AddIndex(
+            model_name='attempt',
+            index=models.Index(models.F('job'), models.F('stage'), django.db.models.expressions.CombinedExpression(models.F('ended_at'), '-', models.F('started_at')), condition=models.Q(django.db.models.lookups.GreaterThanOrEqual(django.db.models.expressions.CombinedExpression(models.F('ended_at'), '-', models.F('started_at')), 1.0)), name='long_attempts'),
+        ),
+        migrations.AddIndex(
+            model_name='attempt',
+            index=models.Index(models.F('job'), models.F('id'), condition=models.Q(('cause', 'first'), ('state', 'succeeded'), _negated=True), name='unusual_attempts'),
+        ),
+        migrations.AddIndex(
+            model_name='attempt',
+            index=models.Index(models.F('job'), models.F('counted'), condition=models.Q(('hot_key__isnull', False)), name='hot_attempts'),
         ),
         migrations.AddConstraint(
             model_name='attempt',
@@ -405,6 +436,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='item',
             constraint=models.UniqueConstraint(fields=('origin', 'place'), name='one_item_per_put'),
+        ),
+        migrations.AddIndex(
+            model_name='firing',
+            index=models.Index(models.F('schedule'), models.F('due'), condition=models.Q(('waiting', True)), name='firings_waiting'),
         ),
         migrations.AddConstraint(
             model_name='firing',

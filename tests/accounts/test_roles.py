@@ -8,13 +8,15 @@ import pytest
 from django.contrib import admin
 from django.test import Client
 from django.urls import URLResolver, get_resolver
+from msgspec import msgpack
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from accounts import tokens
 from accounts.models import Role, Token, User
 from jobs import definitions, submission
-from jobs.stream_models import Stream
+from jobs.models import Stream
+from shoal.protocol.files import Survey
 from shoal_site import asgi
 
 PUBLIC = ("/sign-in/", "/sign-in/link/")
@@ -156,12 +158,45 @@ def test_a_join_token_serves_only_while_its_user_is_an_admin(users, client):
     assert Token.objects.count() == 1
 
 
-def test_a_table_cannot_show_viewers_a_password(users, client):
-    client.force_login(users[Role.SUBMITTER], "django.contrib.auth.backends.ModelBackend")
-    for path, status in [("sftp://app:hunter2@files/a.csv", 400), ("s3://data/a:b@c.csv", 200)]:
-        response = client.put("/api/v1/tables/orders", {"path": path}, "application/json")
-        assert response.status_code == status
-        assert "hunter2" not in response.text + client.get("/api/v1/tables").text
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("sftp://app:hunter2@files/a.csv", 400),
+        ("ftp://app:a/b@hunter2@files/a.csv", 400),
+        ("HTTPS://hunter2@files/a.csv", 400),
+        ("https://files/a.csv?X-Amz-Expires=9&X-Amz-Signature=hunter2", 400),
+        ("az://box/a.csv?sv=1&sig=hunter2", 400),
+        ("https://files/a.csv?access_token=hunter2", 400),
+        ("https://files/a.csv?t=hunter2", 200),
+        ("https://files:8080/a@b.csv", 200),
+        ("sftp://app@files/key=1/a?.csv", 200),
+        ("s3://data/a:b@c.csv", 200),
+    ],
+)
+def test_a_table_cannot_show_viewers_a_password_or_token(client, django_user_model, path, status):
+    def sign_in(role):
+        user = django_user_model.objects.create(username=role, role=role)
+        client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+
+    sign_in(Role.SUBMITTER)
+    response = client.put("/api/v1/tables/orders", {"path": path}, "application/json")
+    assert response.status_code == status
+    assert response.json()["path"] == path if status == 200 else "hunter2" not in response.text
+    sign_in(Role.VIEWER)
+    for seen in ("/api/v1/tables", "/api/v1/tables/orders"):
+        assert "hunter2" not in client.get(seen).text
+
+
+def test_a_viewer_cannot_have_every_block_read(cluster):
+    cluster.api.put("/users/onlooker", json={"role": "viewer"}).raise_for_status()
+    token = cluster.api.post("/tokens", json={"name": "look", "user": "onlooker"}).json()["token"]
+    cluster.api.put("/files/roles/checked", content=b"x").raise_for_status()
+    with httpx.Client(base_url=cluster.url, headers={"Authorization": f"Bearer {token}"}) as viewer:
+        for verify, status in [(False, 200), (True, 403)]:
+            params = {"path": "roles/checked", "verify": verify}
+            assert viewer.get("/api/v1/fsck", params=params, timeout=60).status_code == status
+            call = msgpack.encode(Survey(**params))
+            assert viewer.post("/internal/files", content=call, timeout=60).status_code == status
 
 
 def test_only_an_admin_makes_tokens_for_nodes_or_for_others(users, client):

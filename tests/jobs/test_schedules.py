@@ -4,9 +4,8 @@ import pytest
 
 from accounts.models import Role, User
 from jobs import definitions, schedules
-from jobs.clock_models import Schedule
 from jobs.definitions import Program
-from jobs.models import Job
+from jobs.models import Job, Schedule
 from shoal.errors import UsageError
 from tests.support.waiting import until
 

@@ -3,7 +3,7 @@ import pytest
 from cluster import leases, locks
 from cluster.problems import RefusalError
 from jobs import streams
-from jobs.stream_models import Stream
+from jobs.models import Stream
 from shoal.errors import ReplacedError
 from shoal.protocol.streams import PartOf, Progress, Save, lock_of
 

@@ -8,8 +8,7 @@ from django.utils import timezone
 
 from accounts.models import Role, User
 from jobs import definitions, submission, webhooks
-from jobs.clock_models import Webhook
-from jobs.models import Job
+from jobs.models import Job, Webhook
 from tests.support.waiting import until
 
 
