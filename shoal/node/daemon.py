@@ -56,8 +56,8 @@ class Daemon:
 
     def heartbeat(self) -> Heartbeat:
         jobs = sorted(self.slots.jobs() | self.runners.jobs() | self.puller.jobs())
-        name = self.config.name
-        return Heartbeat(name, self.incarnation, self.slots.listed(), self.drivers.listed(), jobs)
+        work = self.slots.listed(), self.drivers.listed(), jobs, self.drivers.stranded()
+        return Heartbeat(self.config.name, self.incarnation, *work)
 
     def deliver(self, data: bytes) -> None:
         delivery = msgpack.decode(data, type=Delivery)

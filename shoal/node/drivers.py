@@ -7,7 +7,7 @@ from contextlib import closing
 from msgspec import msgpack
 
 from shoal.client.job import JobClient
-from shoal.errors import Error, JobError
+from shoal.errors import JobError
 from shoal.node.logs import Log
 from shoal.node.runner import RunDriver
 from shoal.node.runners import RunnerLostError, Runners
@@ -23,11 +23,13 @@ class Drivers:
     def __init__(self, runners: Runners) -> None:
         self._runners = runners
         self._stopping: dict[tuple[str, int], threading.Event] = {}
-        # How each job's last driver here ended, in case web could not be told.
-        self._ends: dict[str, End] = {}
+        self._stranded: dict[tuple[str, int], str] = {}
 
     def listed(self) -> list[tuple[str, int]]:
         return list(self._stopping)
+
+    def stranded(self) -> list[tuple[str, int, str]]:
+        return [(*driver, reason) for driver, reason in self._stranded.copy().items()]
 
     def start(self, job: str, incarnation: int) -> None:
         if (job, incarnation) in self._stopping or self._runners.is_released(job):
@@ -44,21 +46,20 @@ class Drivers:
         try:
             client = JobClient(self._runners.config.url, self._runners.briefing(job))
             with closing(client.connection):
-                end = self._ends.get(job)
-                if end is None or end.incarnation != incarnation:
-                    end = self._ends[job] = self._run(job, incarnation, stopping)
+                end = self._run(job, incarnation, stopping)
                 self._runners.logs.flush()
                 if not stopping.is_set():
                     client.end(end)
-            # Listed until the coordinator has heard, so that it does not start this one again.
-            stopping.wait()
-            self._ends.pop(job, None)
         except JobError:
-            self._ends.pop(job, None)
-        except (Error, OSError, EOFError):
+            pass
+        except Exception as error:
             log.exception("cannot run the driver of job %s", job)
-        finally:
-            del self._stopping[job, incarnation]
+            # Only a heartbeat can say so, since all else about drivers goes through web.
+            self._stranded[job, incarnation] = str(error)
+        # Listed until the coordinator has heard, so that it does not start this one again.
+        stopping.wait()
+        self._stranded.pop((job, incarnation), None)
+        del self._stopping[job, incarnation]
 
     def _run(self, job: str, incarnation: int, stopping: threading.Event) -> End:
         try:

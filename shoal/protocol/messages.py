@@ -205,6 +205,8 @@ class Heartbeat(Struct, tag=True):
     attempts: list[str]
     drivers: list[tuple[str, int]]
     jobs: list[str]
+    # The jobs and incarnations of drivers that it has given up, as web did not answer; and why.
+    stranded: list[tuple[str, int, str]] = []
 
 
 class Probe(Struct, tag=True):

@@ -2,6 +2,7 @@
 
 from unittest.mock import MagicMock, Mock
 
+from shoal.errors import ClusterError
 from shoal.node import drivers
 from shoal.node.slots import Slots
 from shoal.protocol.messages import Assignment, Launch, attempt_id
@@ -31,3 +32,14 @@ def test_a_driver_that_cannot_start_counts_as_one_that_died(monkeypatch):
     until(lambda: client.end.called)
     here.stop("job", 1)
     assert client.end.call_args.args[0].state == "crashed"
+
+
+def test_a_driver_that_cannot_reach_web_is_given_up_until_the_coordinator_has_heard():
+    runners = Mock(briefing=Mock(side_effect=ClusterError("away")), is_released=lambda job: False)
+    here = drivers.Drivers(runners)
+    here.start("job", 1)
+    assert until(here.stranded) == [("job", 1, "away")]
+    assert here.listed() == [("job", 1)]
+    here.stop("job", 1)
+    until(lambda: not here.listed())
+    assert here.stranded() == []

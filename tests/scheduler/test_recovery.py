@@ -114,6 +114,19 @@ def test_a_driver_starts_again_on_another_node():
     assert {first, story.saved.jobs["job"].driver_node} == {"node-1", "node-2"}
 
 
+def test_a_driver_leaves_a_node_that_cannot_reach_web_and_is_not_tried_for_ever():
+    story = Story()
+    story.tell(SubmitJob("job", Options()))
+    hosts = []
+    for incarnation in range(1, limits.DRIVER_STARTS + 1):
+        hosts.append(story.saved.jobs["job"].driver_node)
+        beat = Heartbeat(hosts[-1], 1, [], [("job", incarnation)], [])
+        beat.stranded = [("job", incarnation, "web is away")]
+        story.tell(beat, beat)
+    assert hosts[0] != hosts[1]
+    assert story.saved.jobs["job"].error.endswith(f"{hosts[-1]} could not run it: web is away")
+
+
 def test_a_replaced_driver_can_do_nothing():
     story = Story()
     story.tell(SubmitJob("job", Options()))
