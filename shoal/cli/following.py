@@ -24,7 +24,8 @@ def wait_for(
 ) -> dict[str, Any]:
     """The job once it has ended. The server answers at that moment, not at the next refresh."""
     while True:
-        job = connection.rest("GET", f"/jobs/{job_id}", params={"wait": _REFRESH if show else 20})
+        wait = _REFRESH if show else 20
+        job = connection.rest("GET", f"/jobs/{job_id}/brief", params={"wait": wait})
         if show:
             show(job)
         if job["state"] in ENDINGS:
@@ -36,7 +37,7 @@ def print_logs(
 ) -> int:
     """Write what came after the chunk `after`, and return the last chunk's id."""
     while True:
-        params = {"source": source, "cursor": after}
+        params = {"source": source, "cursor": after, "limit": 1000}
         page = connection.rest("GET", f"/jobs/{job_id}/logs", params=params)
         for chunk in page["items"]:
             write(chunk["text"])
