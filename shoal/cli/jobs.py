@@ -29,7 +29,7 @@ def logs(job: Annotated[str, Argument(help="A job, or one of its attempts.")]) -
     with reach() as connection:
         print_logs(connection, job_id, job if attempt else "", 0, sys.stdout.write)
         if not attempt:
-            print_failure(connection.rest("GET", f"/jobs/{job_id}"))
+            print_failure(connection.rest("GET", f"/jobs/{job_id}/brief"))
 
 
 @app.command()
@@ -38,7 +38,7 @@ def wait(job: str, as_json: AsJson = False) -> None:
     from shoal.cli.following import follow
 
     with reach() as connection:
-        follow(connection, connection.rest("GET", f"/jobs/{job}"), as_json=as_json)
+        follow(connection, connection.rest("GET", f"/jobs/{job}/brief"), as_json=as_json)
 
 
 @app.command()
