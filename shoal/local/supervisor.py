@@ -15,6 +15,8 @@ from shoal.local.node_config import NodeConfig
 from shoal.local.processes import Supervised
 from shoal.local.shape import Shape, machine_memory, machine_slots
 
+# For freezes and full logs, which cost more to find than deaths do.
+_LOOK_EVERY = 1.0
 _START_PATIENCE = 120.0
 _PYTHON = [sys.executable, "-P", "-m"]
 
@@ -25,6 +27,7 @@ class Cluster:
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self._listener, self._stack = listener, stack
         self._processes: dict[str, Supervised] = {}
+        self._next_look = 0.0
         self._secrets = _secrets(home)
         self.token: str = self._secrets["token"]
 
@@ -59,11 +62,13 @@ class Cluster:
 
     def tend(self) -> list[str]:
         """Restart whatever has died, and return the names."""
-        # A frozen node is the coordinator's to deal with. These have no one else to stand in.
-        for name in self._processes.keys() & {"redis", "web", "coordinator"}:
-            self._processes[name].end_if_frozen()
-        for process in self._processes.values():
-            process.trim_log()
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_EVERY
+            # A frozen node is the coordinator's to deal with. These have no one else to stand in.
+            for name in self._processes.keys() & {"redis", "web", "coordinator"}:
+                self._processes[name].end_if_frozen()
+            for process in self._processes.values():
+                process.trim_log()
         revived = [name for name, process in self._processes.items() if process.revive()]
         if revived:
             self._describe()

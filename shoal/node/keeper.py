@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 # Looking over the folder may take this share of the time.
 _SURVEY_SHARE = 0.005
+# A report with no news still repairs a lost one, and lets a new leader ask for an inventory.
+_REPEAT_EVERY = 3 * limits.HEARTBEAT_EVERY
 
 
 class NoSourceError(Exception):
@@ -97,13 +99,16 @@ class Keeper:
         raise NoSourceError("; ".join(troubles))
 
     def _report(self) -> None:
-        due = 0.0
+        due, told, again = 0.0, None, 0.0
         while True:
             if (started := time.monotonic()) >= due:
                 self.disk.survey()
                 due = started + (time.monotonic() - started) / _SURVEY_SHARE
             disk, sender = self.disk, (self._name, self._welcome.incarnation)
-            self._send(blocks.DiskReport(*sender, disk.stamp, disk.used, *disk.room()))
+            report = blocks.DiskReport(*sender, disk.stamp, disk.used, *disk.room())
+            if (news := (report.stamp, report.used, report.full)) != told or started >= again:
+                self._send(report)
+                told, again = news, started + _REPEAT_EVERY
             time.sleep(limits.HEARTBEAT_EVERY)
 
     def _follow_roster(self) -> None:
