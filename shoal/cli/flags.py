@@ -14,6 +14,13 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id and return at once.")]
 
 
+def _id_in(address: str) -> str:
+    return address.rstrip("/").rpartition("/")[2]
+
+
+JobId = Annotated[str, typer.Argument(callback=_id_in, help="Its id, or its page's address.")]
+
+
 def parse_params(words: list[str]) -> dict[str, Any]:
     """A name that is given several times makes a list."""
     values: dict[str, list[str]] = {}

@@ -4,10 +4,10 @@ import sys
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from shoal.cli.calls import call, reach
-from shoal.cli.flags import AsJson
+from shoal.cli.flags import AsJson, JobId
 from shoal.cli.listing import print_listing
 
 app = typer.Typer()
@@ -21,8 +21,8 @@ def jobs(limit: Annotated[int, Option(min=1, max=1000)] = 50, as_json: AsJson = 
 
 
 @app.command()
-def logs(job: Annotated[str, Argument(help="A job, or one of its attempts.")]) -> None:
-    """Print what a job's driver and tasks have printed, and why it failed."""
+def logs(job: JobId) -> None:
+    """Print what a job or one attempt has printed, and why the job failed."""
     from shoal.cli.following import print_failure, print_logs
 
     job_id, _, attempt = job.partition("-")
@@ -33,7 +33,7 @@ def logs(job: Annotated[str, Argument(help="A job, or one of its attempts.")]) -
 
 
 @app.command()
-def wait(job: str, as_json: AsJson = False) -> None:
+def wait(job: JobId, as_json: AsJson = False) -> None:
     """Follow a job until it ends, and print its result."""
     from shoal.cli.following import follow
 
@@ -42,7 +42,7 @@ def wait(job: str, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def cancel(job: str) -> None:
+def cancel(job: JobId) -> None:
     """Stop a job."""
     from shoal.cli import following
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from shoal.cli.calls import call, reach
-from shoal.cli.flags import AsJson, Detach, parse_params, with_job_options
+from shoal.cli.flags import AsJson, Detach, JobId, parse_params, with_job_options
 from shoal.errors import UsageError
 
 app = typer.Typer()
@@ -60,7 +60,7 @@ def run(
 
 @app.command()
 def rerun(
-    job: str,
+    job: JobId,
     resume: Annotated[bool, Option("--resume", help="Skip the actions that finished.")] = False,
     file: Annotated[Path | None, Option(help="The fixed program, if it has moved.")] = None,
     as_json: AsJson = False,

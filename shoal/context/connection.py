@@ -22,7 +22,7 @@ from shoal.protocol import limits
 from shoal.protocol.calls import Briefing, End, Open, Versions
 from shoal.protocol.options import parse_options
 from shoal.protocol.requests import ClientSeen
-from shoal.runtime.failures import describe_driver_error
+from shoal.runtime.failures import describe_driver_error, is_users
 
 _INCARNATION = 1
 
@@ -47,6 +47,8 @@ class ConnectedContext(Context):
     def __exit__(
         self, kind: object, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        if isinstance(error, Error):
+            _keep_users_frames(trace)
         self._end(error)
 
     def close(self) -> None:
@@ -88,6 +90,14 @@ class ConnectedContext(Context):
             # RuntimeError comes from a connection that the main thread has just closed.
             with suppress(Error, RuntimeError):
                 self._ping()
+
+
+def _keep_users_frames(trace: TracebackType | None) -> None:
+    """Shoal's errors explain themselves, and its dozen frames would bury the program's line."""
+    while trace:
+        while trace.tb_next and not is_users(trace.tb_next.tb_frame.f_code.co_filename):
+            trace.tb_next = trace.tb_next.tb_next
+        trace = trace.tb_next
 
 
 def _restore(variable: str, value: str | None) -> None:

@@ -76,7 +76,8 @@ def find_tables(
 
 def _no_table(name: str, known: list[str]) -> UsageError:
     close = difflib.get_close_matches(name.lower(), known, 1)
-    advice = f"did you mean {close[0]}?" if close else "pass it to the query, or define it by name"
+    ways = f"pass it to the query, define it by name, or write a folder as '{name}/'"
+    advice = f"did you mean {close[0]}?" if close else ways
     return UsageError(f"there is no table {name}; {advice}")
 
 

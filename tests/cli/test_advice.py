@@ -50,7 +50,7 @@ def test_a_file_that_is_named_without_its_suffix(logged_in):
 
 def test_the_logs_of_a_failed_job_end_with_its_error(logged_in, cluster):
     job = cluster.run("def main(sc): print('before'); import absent_module")
-    said = command("logs", job["id"])
+    said = command("logs", job["url"])
     assert (said.exit_code, said.stdout) == (0, "before\n")
     assert "No module named 'absent_module'" in said.stderr
     assert "name it in the job's dependencies" in said.stderr

@@ -86,6 +86,7 @@ def test_a_definition_is_stored_and_runs_by_name(cluster, folder):
         (["wordcount"], "input is required"),
         (["wordcont"], "did you mean wordcount?"),
         (["wordcount", "input=absent.txt"], "absent.txt does not exist"),
+        (["grep", "input=in.txt", "pattern=("], "'(' is not a regular expression"),
         (["sort", "input=in.txt", "output=in.txt"], "already exists"),
         (["wordcount", "input=in.txt", "--retries", "-1"], "retries"),
     ],

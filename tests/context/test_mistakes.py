@@ -37,3 +37,12 @@ def test_rows_of_two_columns_are_not_taken_for_pairs(sc, tmp_path):
 def test_a_task_that_lacks_a_package_is_told_of_dependencies(sc):
     with pytest.raises(shoal.TaskError, match="name it in the job's dependencies"):
         sc.parallelize(["absent_module"]).map(__import__).count()
+
+
+def test_an_error_leaves_its_block_with_only_the_programs_frames(cluster, tmp_path):
+    def read(sc):
+        return sc.read_text(tmp_path / "absent.txt")
+
+    with pytest.raises(shoal.InputError) as raised, cluster.connect() as sc:
+        read(sc)
+    assert [frame.name for frame in raised.traceback][1:] == ["read"]

@@ -106,7 +106,7 @@ def test_named_tables_serve_other_jobs(cluster, sc, split, tmp_path):
     assert cluster.ended(posted.json()["id"])["result"]["rows"] == [["12", 1]]
     assert cluster.api.put("/tables/other", json={"path": "relative.csv"}).status_code == 400
     sc.drop_table("codes")
-    with pytest.raises(shoal.UsageError, match="no table codes"):
+    with pytest.raises(shoal.UsageError, match=r"no table codes.* a folder as 'codes/'"):
         split.sql("FROM codes")
 
 
