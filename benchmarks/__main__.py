@@ -3,17 +3,17 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
-import tempfile
 import threading
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 from benchmarks import data
+from tests.support.clusters import environment_for, temporary_cluster
 
 ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"
@@ -36,6 +36,7 @@ WORKLOADS = {
     "sql_wordcount": "sql_wordcount",
     "sql_sessionize": "sql_sessionize",
 }
+SAME_LAMBDAS = ["wordcount", "sessionize", "sort", "join", "pagerank"]
 
 
 def peers_python():
@@ -50,17 +51,8 @@ def peers_python():
 
 @contextmanager
 def shoal_cluster(nodes):
-    with tempfile.TemporaryDirectory() as home:
-        environment = os.environ | {"SHOAL_HOME": home}
-        shape = ["--nodes", str(nodes), "--slots", str(SLOTS // nodes), "--port", "0"]
-        command = [sys.executable, "-m", "shoal.cli", "up", *shape]
-        with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as up:
-            try:
-                while not Path(home, "cluster.json").exists() and up.poll() is None:
-                    time.sleep(0.1)
-                yield environment
-            finally:
-                up.terminate()
+    with temporary_cluster("--nodes", nodes, "--slots", SLOTS // nodes) as cluster:
+        yield environment_for(cluster.home)
 
 
 @contextmanager
@@ -93,6 +85,29 @@ def measure(label, engine, python, arguments, workloads, environment=os.environ)
     return results | {"peak": peak[0]}
 
 
+def measure_shapes(engine, arguments):
+    """Shoal's results on each shape of cluster."""
+    results = {}
+    for nodes in map(int, arguments.nodes.split(",")):
+        label = f"Shoal {nodes}×{SLOTS // nodes}"
+        with shoal_cluster(nodes) as environment:
+            results[label] = measure(
+                label, engine, sys.executable, arguments, arguments.workloads, environment
+            )
+    return results
+
+
+def parser_for(program, description, workloads):
+    parser = argparse.ArgumentParser(prog=f"python -m {program}", description=description)
+    parser.add_argument("workloads", nargs="*", default=list(workloads))
+    parser.add_argument("--scale", type=float, default=1.0)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--data", type=Path, help="a folder for the inputs, or that has them")
+    parser.add_argument("--runs", type=int, default=2, help="the best of them counts")
+    parser.add_argument("--nodes", default="1,2", help="the shapes of Shoal's cluster")
+    return parser
+
+
 def report(workloads, ours, peers):
     """Print a Markdown table. Ratios are over the first of Shoal's shapes."""
     header = ["workload", *ours, *peers, *(f"× {peer}" for peer in peers)]
@@ -111,29 +126,21 @@ def report(workloads, ours, peers):
     rows.append(["peak memory, MB", *memory, *[""] * len(peers)])
     for row in rows:
         print("| " + " | ".join(row) + " |")
+    if "Spark" in peers and set(SAME_LAMBDAS) <= set(workloads):
+        for label, own in ours.items():
+            gains = (peers["Spark"][w]["seconds"] / own[w]["seconds"] for w in SAME_LAMBDAS)
+            print(f"{label}, the same lambdas: {statistics.geometric_mean(gains):.1f}× Spark")
     return agreed
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
-    parser.add_argument("--scale", type=float, default=1.0)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--data", type=Path, help="a folder for the inputs, or that has them")
-    parser.add_argument("--runs", type=int, default=2, help="the best of them counts")
-    parser.add_argument("--nodes", default="1,2", help="the shapes of Shoal's cluster")
+    parser = parser_for("benchmarks", __doc__, WORKLOADS)
     parser.add_argument("--peers", default="spark,dask")
     arguments = parser.parse_args()
     default = TOOLS / f"data-{arguments.scale:g}-{arguments.seed}"
     arguments.data = (arguments.data or default).absolute()
     data.make(arguments.data, arguments.scale, arguments.seed)
-    ours, peers = {}, {}
-    for nodes in map(int, arguments.nodes.split(",")):
-        label = f"Shoal {nodes}×{SLOTS // nodes}"
-        with shoal_cluster(nodes) as environment:
-            ours[label] = measure(
-                label, "shoal", sys.executable, arguments, arguments.workloads, environment
-            )
+    ours, peers = measure_shapes("shoal", arguments), {}
     theirs = list(dict.fromkeys(WORKLOADS[workload] for workload in arguments.workloads))
     for peer in filter(None, arguments.peers.split(",")):
         peers[peer.title()] = measure(peer, peer, peers_python(), arguments, theirs)

@@ -4,9 +4,7 @@ Graphs must agree with networkx, and models must have the same bits as without t
 """
 
 import argparse
-import tempfile
 from contextlib import contextmanager
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -16,7 +14,7 @@ from shoal import ml
 from shoal.dataset import rounds
 from shoal.graph import Graph
 from tests.graph import reference
-from tests.support.clusters import Cluster
+from tests.support.clusters import temporary_cluster
 
 
 @contextmanager
@@ -75,17 +73,12 @@ def main():
     parser = argparse.ArgumentParser(prog=f"python -m {__spec__.name}", description=__doc__)
     parser.add_argument("seeds", nargs="*", type=int, default=[1, 2])
     seeds, wrong = parser.parse_args().seeds, 0
-    with tempfile.TemporaryDirectory() as home:
-        cluster = Cluster(Path(home), "--nodes", 2, "--slots", 1)
-        try:
-            with cluster.connect() as sc:
-                checks = [check_graph(cluster, sc, seed) for seed in seeds]
-                for check in [*checks, check_models(cluster, sc)]:
-                    for name, right in check:
-                        print(f"{name}: {'right' if right else 'WRONG'}", flush=True)
-                        wrong += not right
-        finally:
-            cluster.stop()
+    with temporary_cluster("--nodes", 2, "--slots", 1) as cluster, cluster.connect() as sc:
+        checks = [check_graph(cluster, sc, seed) for seed in seeds]
+        for check in [*checks, check_models(cluster, sc)]:
+            for name, right in check:
+                print(f"{name}: {'right' if right else 'WRONG'}", flush=True)
+                wrong += not right
     raise SystemExit(wrong)
 
 

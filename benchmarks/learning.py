@@ -4,15 +4,13 @@ Time runs from the call that reads the file to the model in hand. Quality is wor
 the same way for both: inertia, mean log loss, and the error on ratings that were held back.
 """
 
-import argparse
 import sys
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.__main__ import SLOTS, TOOLS, measure, peers_python, shoal_cluster
+from benchmarks.__main__ import TOOLS, measure, measure_shapes, parser_for, peers_python
 
 ROWS, FEATURES, RATINGS = 1_000_000, 32, 2_000_000
 # Shoal's quality counts as equal if it is no worse than this many times Spark's.
@@ -73,26 +71,14 @@ QUALITY = {"kmeans": inertia, "logistic": log_loss, "als": held_back_error}
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.learning", description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(QUALITY))
-    parser.add_argument("--scale", type=float, default=1.0)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--data", type=Path, help="a folder for the inputs, or that has them")
-    parser.add_argument("--runs", type=int, default=2, help="the best of them counts")
-    parser.add_argument("--nodes", default="1,2", help="the shapes of Shoal's cluster")
+    parser = parser_for("benchmarks.learning", __doc__, QUALITY)
     parser.add_argument("--alone", action="store_true", help="leave Spark out")
     arguments = parser.parse_args()
     default = TOOLS / f"learning-{arguments.scale:g}-{arguments.seed}"
     folder = arguments.data = (arguments.data or default).absolute()
     if not (folder / "ratings.parquet").exists():
         make(folder, arguments.scale, arguments.seed)
-    results, workloads = {}, arguments.workloads
-    for nodes in map(int, arguments.nodes.split(",")):
-        label = f"Shoal {nodes}×{SLOTS // nodes}"
-        with shoal_cluster(nodes) as environment:
-            results[label] = measure(
-                label, "shoal_ml", sys.executable, arguments, workloads, environment
-            )
+    results, workloads = measure_shapes("shoal_ml", arguments), arguments.workloads
     if not arguments.alone:
         results["Spark"] = measure("Spark", "spark_ml", peers_python(), arguments, workloads)
     print("| workload | engine | seconds | × Spark | error |\n| --- | --- | --- | --- | --- |")

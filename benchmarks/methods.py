@@ -6,11 +6,10 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from benchmarks.method_cases import CASES, SHAPES, applies
-from tests.support.clusters import Cluster, environment_for
+from tests.support.clusters import environment_for, temporary_cluster
 
 ROOT = Path(__file__).parent.parent
 SLOTS = 2
@@ -35,14 +34,10 @@ def main():
     shapes, (nth, of) = arguments.shapes.split(","), map(int, arguments.share.split("/"))
     every = [(s, case) for case in arguments.methods for s in shapes if applies(s, case)]
     chosen = every[nth - 1 :: of]
-    with tempfile.TemporaryDirectory() as home:
-        cluster = Cluster(Path(home), "--nodes", 1, "--slots", SLOTS)
-        try:
-            ours = measure(
-                "shoal", sys.executable, arguments.records, chosen, environment_for(home)
-            )
-        finally:
-            cluster.stop()
+    with temporary_cluster("--nodes", 1, "--slots", SLOTS) as cluster:
+        ours = measure(
+            "shoal", sys.executable, arguments.records, chosen, environment_for(cluster.home)
+        )
     theirs = measure("spark", arguments.python, arguments.records, chosen, os.environ)
     ratios = {case: theirs[case][0] / ours[case][0] for case in chosen}
     print("| data | method | Shoal | Spark | × Spark |\n| --- | --- | --- | --- | --- |")

@@ -7,18 +7,16 @@ input needs new memory for its files. The first runs' growth is printed too.
 
 import argparse
 import sys
-import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
 from operator import itemgetter
-from pathlib import Path
 
 import numpy as np
 import psutil
 
 from shoal.protocol.options import parse_size
-from tests.support.clusters import Cluster
+from tests.support.clusters import temporary_cluster
 
 RECORD = 500
 STEP = 1_000_003
@@ -95,32 +93,28 @@ def main():
     arguments = parser.parse_args()
     memory, passed = parse_size(arguments.memory), True
     large = arguments.times * memory // RECORD // 20 * 20
-    with tempfile.TemporaryDirectory() as home:
-        cluster = Cluster(Path(home), "--nodes", 1, "--slots", 1, "--memory", arguments.memory)
-        try:
-            node = psutil.Process(cluster.described["pids"]["node-1"])
-            idle = resident(node)
-            for name in arguments.workloads:
-                smalls, bigs = (
-                    [run(cluster, node, name, count) for _ in range(RUNS)]
-                    for count in (large // 10, large)
-                )
-                small, big = (min(runs, key=itemgetter("seconds")) for runs in (smalls, bigs))
-                growth = big["seconds"] / small["seconds"]
-                user, system = big["cpu"] / small["cpu"]
-                above = (max(result["peak"] for result in smalls + bigs) - idle) / memory
-                right = all(result["right"] and result["spilled"] for result in smalls + bigs)
-                passed &= right and above <= MOST_MEMORY and growth <= MOST_GROWTH
-                print(
-                    f"{name}: {'right' if right else 'WRONG, or no spill'}; "
-                    f"{small['seconds']:.2f} s, and {big['seconds']:.2f} s for ten times as much "
-                    f"({growth:.1f}×; user {user:.1f}×, system {system:.1f}×; "
-                    f"first runs {bigs[0]['seconds'] / smalls[0]['seconds']:.1f}×); "
-                    f"memory above idle {above:.2f}× the budget",
-                    flush=True,
-                )
-        finally:
-            cluster.stop()
+    with temporary_cluster("--nodes", 1, "--slots", 1, "--memory", arguments.memory) as cluster:
+        node = psutil.Process(cluster.described["pids"]["node-1"])
+        idle = resident(node)
+        for name in arguments.workloads:
+            smalls, bigs = (
+                [run(cluster, node, name, count) for _ in range(RUNS)]
+                for count in (large // 10, large)
+            )
+            small, big = (min(runs, key=itemgetter("seconds")) for runs in (smalls, bigs))
+            growth = big["seconds"] / small["seconds"]
+            user, system = big["cpu"] / small["cpu"]
+            above = (max(result["peak"] for result in smalls + bigs) - idle) / memory
+            right = all(result["right"] and result["spilled"] for result in smalls + bigs)
+            passed &= right and above <= MOST_MEMORY and growth <= MOST_GROWTH
+            print(
+                f"{name}: {'right' if right else 'WRONG, or no spill'}; "
+                f"{small['seconds']:.2f} s, and {big['seconds']:.2f} s for ten times as much "
+                f"({growth:.1f}×; user {user:.1f}×, system {system:.1f}×; "
+                f"first runs {bigs[0]['seconds'] / smalls[0]['seconds']:.1f}×); "
+                f"memory above idle {above:.2f}× the budget",
+                flush=True,
+            )
     sys.exit(0 if passed else 1)
 
 

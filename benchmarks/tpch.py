@@ -5,7 +5,6 @@ import json
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +13,7 @@ from benchmarks import tpch_inputs
 from benchmarks.__main__ import ROOT, SLOTS, peers_python
 from benchmarks.agreement import difference
 from benchmarks.sql_generated import is_split, reference
-from tests.support.clusters import Cluster
+from tests.support.clusters import temporary_cluster
 from tests.support.waiting import until
 
 
@@ -97,15 +96,11 @@ def main():
     tpch_inputs.make_data(data, arguments.scale)
     queries = {number: tpch_inputs.queries()[number] for number in arguments.queries}
     nodes = SLOTS if arguments.mode == "check" else 1
-    with tempfile.TemporaryDirectory() as home:
-        cluster = Cluster(Path(home), "--nodes", nodes, "--slots", SLOTS // nodes)
-        try:
-            if arguments.mode == "check":
-                good = check(cluster, data, queries, not arguments.no_kill)
-            else:
-                good = compare(cluster, data, queries, arguments.runs, not arguments.no_spark)
-        finally:
-            cluster.stop()
+    with temporary_cluster("--nodes", nodes, "--slots", SLOTS // nodes) as cluster:
+        if arguments.mode == "check":
+            good = check(cluster, data, queries, not arguments.no_kill)
+        else:
+            good = compare(cluster, data, queries, arguments.runs, not arguments.no_spark)
     sys.exit(not good)
 
 

@@ -7,7 +7,7 @@ from shoal.protocol.messages import Recall, attempt_id
 from shoal.protocol.records import AttemptRecord, Cause
 from shoal.scheduler import attempts, demand, shares, verification
 from shoal.scheduler.locality import hint_for, locality_on
-from shoal.scheduler.sizing import fits, slots_for, weight_of
+from shoal.scheduler.sizing import fits, slots_for, slots_needed, weight_of
 from shoal.scheduler.state import SLOT, Job, Node, Stage, State, Task
 
 # How many retries of one stage are looked at for each free slot.
@@ -49,7 +49,7 @@ def _fits(job: Job, node: Node) -> bool:
 
 
 def _start_one(state: State, job: Job, node: Node, may_move_data: bool) -> bool:
-    if not _fits(job, node):
+    if not _fits(job, node) or shares.at_limit(state, job, slots_needed(node, job.record.options)):
         return False
     avoided = job.shunned | state.full if state.full else job.shunned
     if node.name in avoided and any(

@@ -2,7 +2,7 @@
 
 from shoal.protocol.records import JobRecord, StageRecord
 from shoal.scheduler import shares
-from shoal.scheduler.sizing import fits
+from shoal.scheduler.sizing import fits, slots_needed
 from shoal.scheduler.state import Job, Stage, State
 
 _NO_NODE = "no node is up"
@@ -33,11 +33,12 @@ def _why_not_placed(state: State, stage: Stage) -> str:
     job = stage.job
     if not state.usable:
         return _NO_NODE
-    if shares.at_limit(state, job):
+    options = job.record.options
+    widths = [slots_needed(node, options) for node in state.usable.values() if fits(node, options)]
+    if shares.at_limit(state, job, min(widths, default=0)):
         pool = shares.pool_of(state, job)
         return f"pool {pool.name} is at its limit of {pool.limit} slots"
-    options = job.record.options
-    if not any(fits(node, options) for node in state.usable.values()):
+    if not widths:
         return "no node that is up is large enough for its tasks"
     if not state.free:
         return "every slot is busy"

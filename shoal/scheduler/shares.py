@@ -9,7 +9,8 @@ def pool_of(state: State, job: Job) -> SetPool:
     return state.pools.get(name) or SetPool(name)
 
 
-def at_limit(state: State, job: Job) -> bool:
+def at_limit(state: State, job: Job, slots: int = 0) -> bool:
+    """Whether its pool has no room for one more task: of `slots`, or else of the job's `cpus`."""
     pool = pool_of(state, job)
     if pool.limit is None:
         return False
@@ -18,7 +19,7 @@ def at_limit(state: State, job: Job) -> bool:
         return True
     # A task wider than the whole limit may still run, alone.
     load = state.pool_load[pool.name]
-    return load > 0 and load + job.record.options.cpus * SLOT > pool.limit * SLOT
+    return load > 0 and load + (slots or job.record.options.cpus) * SLOT > pool.limit * SLOT
 
 
 def in_turn(state: State, jobs: list[Job]) -> list[Job]:

@@ -170,3 +170,12 @@ def test_a_task_that_was_sent_ahead_makes_way_for_another_job():
     story.finish(started, seconds=3)
     story.finish(story.running(job="small")[0])
     assert len(story.running()) == 1
+
+
+def test_tasks_made_wide_by_their_memory_stay_within_a_pools_limit():
+    story = Story(nodes=1, slots=8)
+    story.tell(SetPool("small", limit=3))
+    big(story, "job", pool="small", memory=2 * GB)
+    assert [attempt.slots for attempt in story.running()] == [2]
+    story.wait(0.25)
+    assert "pool small is at its limit" in story.saved.stages["job", 1].waiting

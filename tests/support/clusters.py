@@ -5,8 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -132,3 +133,13 @@ class Cluster:
         until(lambda: self.described["pids"][name] != pid)
         if incarnation:
             until(lambda: self.node(name)["incarnation"] > incarnation)
+
+
+@contextmanager
+def temporary_cluster(*flags, **environment):
+    with tempfile.TemporaryDirectory() as home:
+        cluster = Cluster(Path(home), *flags, **environment)
+        try:
+            yield cluster
+        finally:
+            cluster.stop()
