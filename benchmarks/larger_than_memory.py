@@ -4,11 +4,9 @@ The cluster is one node of two slots. A runner that passed its limit would fail 
 """
 
 import argparse
-import tempfile
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -17,7 +15,7 @@ import pyarrow as pa
 import shoal
 from shoal import ml
 from shoal.dataset.pieces import Pieces
-from tests.support.clusters import Cluster
+from tests.support.clusters import temporary_cluster
 
 FEATURES, CHUNK = 32, 50_000
 SLOPES = np.linspace(-1, 1, FEATURES)
@@ -86,21 +84,15 @@ def main():
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--memory", default="256MB")
     arguments, peak, failed = parser.parse_args(), [0], []
-    with tempfile.TemporaryDirectory() as home:
-        cluster = Cluster(Path(home), "--nodes", 1, "--slots", 2, "--memory", arguments.memory)
+    with temporary_cluster("--nodes", 1, "--slots", 2, "--memory", arguments.memory) as cluster:
         threading.Thread(target=watch, args=(cluster, peak), daemon=True).start()
-        try:
-            with cluster.connect(retries=0) as sc:
-                available = checks(sc, arguments.scale)
-                for name in arguments.checks or available:
-                    peak[0], started = 0, time.perf_counter()
-                    failed += [] if available[name]() else [name]
-                    seconds = time.perf_counter() - started
-                    print(
-                        f"{name}: {seconds:.1f} s, largest process {peak[0] >> 20} MB", flush=True
-                    )
-        finally:
-            cluster.stop()
+        with cluster.connect(retries=0) as sc:
+            available = checks(sc, arguments.scale)
+            for name in arguments.checks or available:
+                peak[0], started = 0, time.perf_counter()
+                failed += [] if available[name]() else [name]
+                seconds = time.perf_counter() - started
+                print(f"{name}: {seconds:.1f} s, largest process {peak[0] >> 20} MB", flush=True)
     raise SystemExit(f"wrong answers: {failed}" if failed else 0)
 
 

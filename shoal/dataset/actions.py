@@ -12,7 +12,16 @@ from shoal.dataset import results
 from shoal.dataset.base import T_co
 from shoal.dataset.by_key import ByKey
 from shoal.errors import UsageError
-from shoal.runtime import columnar, counting, groups, narrow, partitionwise, sampling, summaries
+from shoal.runtime import (
+    columnar,
+    counting,
+    garbage,
+    groups,
+    narrow,
+    partitionwise,
+    sampling,
+    summaries,
+)
 from shoal.runtime.batches import records
 
 if TYPE_CHECKING:
@@ -29,7 +38,9 @@ _MERGED_IN_DRIVER = 4
 class Actions(ByKey[T_co]):
     def collect(self) -> list[T_co]:
         """All the records, in order. More than the job's `max_collect` is refused."""
-        return list(records(results.whole(self._session, self._plan(), "collect")))
+        batches = results.whole(self._session, self._plan(), "collect")
+        with garbage.paused():
+            return list(records(batches))
 
     def __iter__(self) -> Iterator[T_co]:
         """The records in order, computed a few partitions at a time and held a batch at a time."""
