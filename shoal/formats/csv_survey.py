@@ -14,7 +14,7 @@ from shoal.formats.csv_joining import join_small
 from shoal.formats.csv_layout import Layout
 from shoal.formats.csv_parsing import parse, repeated_headers
 from shoal.formats.csv_rows import CsvRows
-from shoal.formats.evidence import Evidence, choose
+from shoal.formats.evidence import Evidence, choose, decimal_marks
 from shoal.formats.files import BadRecord, Reader
 from shoal.formats.joined import Joined, place
 from shoal.formats.splits import Piece
@@ -124,8 +124,9 @@ class CsvSurvey(Reader):
             raise UsageError(f"types= names {min(unknown)!r}, but the columns are {list(seen)}")
         # Where commas do not separate fields, they may be decimal marks.
         may_differ = any(found.delimiter == ";" for found in findings)
+        marks = decimal_marks(seen.values())
         columns = {
-            name: choose(name, each, self._type(name), self.decimal, may_differ)
+            name: choose(name, each, self._type(name), self.decimal, marks, may_differ)
             for name, each in seen.items()
         }
         is_typed = any(spelling.type != pa.string() for spelling in columns.values())

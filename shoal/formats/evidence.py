@@ -1,7 +1,7 @@
 """What the values of a column of text show of its type, and the choice that follows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -14,10 +14,11 @@ from shoal.formats import spellings
 from shoal.formats.spellings import CURRENCY, NO_VALUE, Spelling, all_match, matching
 
 _AMOUNT = r"-?\d[\d.,]*"
+_FRACTION = r"-?\d+[.,]\d+"
 # What people leave among numbers. Unlike `12a`, none of it makes the column one of codes.
-STRAY = (
+_STRAY = (
     rf"{NO_VALUE}|[-(]?{CURRENCY}{_AMOUNT}\)?|{_AMOUNT}({CURRENCY}| ?%)|\({_AMOUNT}\)"
-    rf"|[<>~]=? ?{_AMOUNT}"
+    rf"|{_AMOUNT}-|[<>~]=? ?{_AMOUNT}|\pL+\.? {_FRACTION}|{_FRACTION} \pL+|[\x{{ff0c}}-\x{{ff19}}]+"
 )
 # So is any word, if there are this many values for each.
 _RARE = 100
@@ -58,13 +59,18 @@ class Evidence:
             texts = texts.filter(pc.invert(strays))
             fitting = spellings.narrow(self.fitting, texts)
         self.fitting = fitting
-        if self.codes is not None and fitting and "float" in fitting and "int" not in fitting:
+        if not fitting or "int" in fitting:
+            return
+        if self.example.strip(" -").isdigit():
+            marked = texts.filter(matching(texts, r".*\d[.,]\d.*"))
+            self.example = marked[0].as_py() if len(marked) else self.example
+        if self.codes is not None and "float" in fitting:
             self.codes = _codes(self.codes, spellings.cleaned(texts))
 
 
 def _strays(texts: pa.Array) -> pa.Array:
     values = spellings.cleaned(texts)
-    strays, words = matching(values, STRAY), matching(values, r"\D+")
+    strays, words = matching(values, _STRAY), matching(values, r"\D+")
     is_rare = _RARE * words.true_count <= len(values) - values.null_count
     return pc.or_(strays, words) if is_rare else strays
 
@@ -76,15 +82,28 @@ def _codes(known: frozenset[str], values: pa.Array) -> frozenset[str] | None:
     return known.union(versions.to_pylist(), values.filter(matching(values, _CODE))[:1].to_pylist())
 
 
-def choose(
-    name: str, seen: Sequence[Evidence], kind: Any, decimal: str | None, may_differ: bool
-) -> Spelling:
-    """`kind` is what `types=` says. With `may_differ`, a comma may be the decimal mark."""
+def _common(seen: Sequence[Evidence]) -> frozenset[str] | None:
     fitting = [each.fitting for each in seen if each.fitting is not None]
-    if not (spellings.is_open(kind) and fitting):
+    return reduce(frozenset.intersection, fitting) if fitting else None
+
+
+def decimal_marks(columns: Iterable[Sequence[Evidence]]) -> set[str]:
+    """Those that some column's numbers cannot be read without."""
+    fitting = [_common(seen) or frozenset() for seen in columns]
+    pairs = [(".", ","), (",", ".")]
+    return {a for a, b in pairs for fit in fitting if f"float{a}" in fit and f"float{b}" not in fit}
+
+
+def choose(
+    name: str, seen: Sequence[Evidence], kind: Any, decimal: str | None, marks: set[str], may_differ: bool
+) -> Spelling:
+    """`kind` is what `types=` says. With `may_differ`, a comma may well be the decimal mark."""
+    if not spellings.is_open(kind) or (common := _common(seen)) is None:
         return spellings.declared(kind or str, decimal)
-    common = reduce(frozenset.intersection, fitting)
-    decimal = decimal or ("." if "float" in common and not may_differ else None)
+    if decimal is None and marks == {","} and "float," in common:
+        decimal = ","
+    elif decimal is None and not may_differ and ("float" in common or marks == {"."}):
+        decimal = "."
     best, *others = spellings.rivals(common, decimal, kind) or [spellings.declared(kind or str)]
     keep = f"or types={{{name!r}: str}} to keep the text"
     if kind is None and best.name == "float" and _holds_codes(name, seen, keep):
@@ -97,7 +116,7 @@ def choose(
             f"{name!r}; pass types={{{name!r}: {wanted}}} to read them as such, {keep}"
         )
     if others:
-        first = next(each for each in seen if each.example)
+        first = max(seen, key=lambda each: bool(re.search(r"\d\D\d", each.example)))
         choices = [
             f"types={{{name!r}: {each.advice}}}" if "%" in each.name else each.advice
             for each in (best, others[0])

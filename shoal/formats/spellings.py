@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shoal.errors import UsageError
+from shoal.formats.buffers import contents
 
 # They stand for a missing value among numbers or dates, and for themselves among text.
 MARKERS = ["", "-", "--", "–", "—", ".", "?", "NA", "N/A", "n/a", "n.a.", "#N/A", "\\N"]
@@ -23,6 +24,7 @@ MARKERS += ["NULL", "Null", "null", "None"]
 # These are missing values too, but only in a column whose type is given.
 NO_VALUE = r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|#+)|(?i:unknown|missing|none|error|tbd)"
 CURRENCY = r"\s*[$€£¥₹]\s*"
+_MINUS = "\N{MINUS SIGN}"
 _EXACT_FLOATS = 10**15
 _WHOLE = r"(0|[1-9]\d{0,14})"
 _GAPS = " \u00a0\u202f'’"
@@ -47,7 +49,8 @@ class Spelling:
         with suppress(ValueError):
             return self._checked(cleaned(texts))
         bare = pc.replace_substring_regex(texts, rf"^\s*({NO_VALUE})\s*$|{CURRENCY}", "")
-        return self._checked(cleaned(bare))
+        signed = pc.replace_substring_regex(cleaned(bare), r"^\((.+)\)$|^(.+)-$", r"-\1\2")
+        return self._checked(signed)
 
     def _checked(self, values: pa.Array) -> pa.Array:
         if self.name not in _PLAIN and self.pattern and not all_match(values, self.pattern):
@@ -74,6 +77,8 @@ def all_match(texts: pa.Array, pattern: str) -> bool:
 
 def cleaned(texts: pa.Array) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(texts)
+    if _MINUS.encode() in bytes(contents(trimmed)):
+        trimmed = pc.replace_substring(trimmed, _MINUS, "-")
     return pc.if_else(pc.is_in(trimmed, pa.array(MARKERS)), None, trimmed)
 
 
