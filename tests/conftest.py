@@ -6,6 +6,7 @@ from tests.support import browsing
 from tests.support.clusters import Cluster
 from tests.support.needs import need
 from tests.support.postgres import Postgres
+from tests.support.spilling import CRAMPED
 from tests.support.waiting import Gate
 
 settings.register_profile(
@@ -31,6 +32,24 @@ def cluster(tmp_path_factory):
 def sc(cluster, request):
     with cluster.connect(name=request.node.name) as context:
         yield context
+
+
+@pytest.fixture
+def cramped(cluster, request):
+    """A job with so little memory that even a few records spill."""
+    with cluster.connect(name=request.node.name, retries=0, **CRAMPED) as context:
+        yield context
+
+
+@pytest.fixture(params=["sc", "cramped"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=[{}, CRAMPED], ids=["roomy", "cramped"])
+def budget(request):
+    """As `either`, for a test that starts its own jobs with these options."""
+    return request.param
 
 
 @pytest.fixture

@@ -95,7 +95,12 @@ def decimal_marks(columns: Iterable[Sequence[Evidence]]) -> set[str]:
 
 
 def choose(
-    name: str, seen: Sequence[Evidence], kind: Any, decimal: str | None, marks: set[str], may_differ: bool
+    name: str,
+    seen: Sequence[Evidence],
+    kind: Any,
+    decimal: str | None,
+    marks: set[str],
+    may_differ: bool,
 ) -> Spelling:
     """`kind` is what `types=` says. With `may_differ`, a comma may well be the decimal mark."""
     if not spellings.is_open(kind) or (common := _common(seen)) is None:

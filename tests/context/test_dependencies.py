@@ -3,6 +3,7 @@
 import functools
 import http.server
 import json
+import re
 import threading
 
 import pytest
@@ -107,6 +108,19 @@ def test_a_job_with_dependencies_writes_an_output_and_resumes(own, tmp_path):
     resumed = own.api.post(f"/jobs/{job['id']}/rerun", json={"resume": True}).json()
     assert own.ended(resumed["id"])["state"] == "succeeded"
     assert [part.read_text() for part in tmp_path.glob("out/part-*")] == ["2.0\n"]
+
+
+def test_a_replay_has_the_jobs_dependencies(own, wheels):
+    source = """
+        import tides
+        def main(sc):
+            sc.parallelize([tides.__version__]).map(lambda version: 1 / 0).count()
+    """
+    failed = own.run(source, {"dependencies": ["tides<2"], "retries": 0})
+    attempt = re.search(r"shoal replay (\S+)", failed["error"])[1]
+    settings = {"SHOAL_PACKAGE_INDEX": str(wheels), "UV_CACHE_DIR": str(own.home / "uv")}
+    typed = "p version, __import__('moon').__version__\nq\n"
+    assert "('1.0', '1.0')" in own.shoal("replay", attempt, input=typed, **settings).stdout
 
 
 def test_what_cannot_be_resolved_is_named(own):

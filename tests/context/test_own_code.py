@@ -63,11 +63,12 @@ def test_modules_and_files_travel_through_run_rerun_and_definitions(cluster, pro
     ]
 
 
-def test_two_jobs_at_once_each_have_their_own_version_of_a_module(cluster, tmp_path):
+def test_two_jobs_at_once_each_have_their_own_version_of_a_module(cluster, budget, tmp_path):
     source = """
         import os, time, rates
         def main(sc, folder: str):
-            seen = lambda: sc.range(4, partitions=4).map(lambda _: rates.RATE).collect()
+            numbers = sc.range(4, partitions=4).sort_by(lambda n: (n, "k" * 999), partitions=4)
+            seen = lambda: numbers.map(lambda _: rates.RATE).collect()
             before = seen()
             os.mkdir(f"{folder}/{rates.RATE}")
             while len(os.listdir(folder)) < 2:
@@ -75,6 +76,7 @@ def test_two_jobs_at_once_each_have_their_own_version_of_a_module(cluster, tmp_p
             return sorted({*before, *seen()})
     """
     body = {"source": textwrap.dedent(source), "params": {"folder": str(tmp_path)}}
+    body["options"] = budget
     posted = [
         cluster.api.post("/jobs", json=body | {"modules": {"rates.py": f"RATE = {rate}"}})
         for rate in (1, 2)

@@ -14,6 +14,7 @@ keys = st.one_of(st.integers(-2, 5), st.text("ab", max_size=2), st.none())
 pairs = st.lists(st.tuples(st.one_of(keys, st.tuples(keys, keys)), st.text("xyz", max_size=2)))
 partitions = st.integers(1, 4)
 quick = settings(max_examples=15)
+from tests.support.spilling import held
 
 
 def grouped(items):
@@ -76,7 +77,7 @@ def test_nothing_runs_before_an_action(sc, cluster):
     assert cluster.get(f"/jobs/{sc.job_id}")["stages"] == []
 
 
-def test_a_cached_dataset_is_computed_once(sc, tmp_path):
+def test_a_cached_dataset_is_computed_once(either, tmp_path):
     def note(x):
         with (tmp_path / str(x)).open("a") as file:
             file.write("x")
@@ -86,7 +87,7 @@ def test_a_cached_dataset_is_computed_once(sc, tmp_path):
         record.append(0)
         return record
 
-    cached = sc.range(4, partitions=2).map(note).cache()
+    cached = held(either.range(4, partitions=2).map(note)).cache()
     assert cached.map(change).collect() == [[x, 0] for x in range(4)]
     assert cached.collect() == [[x] for x in range(4)]
     assert [path.read_text() for path in tmp_path.iterdir()] == ["x"] * 4
@@ -98,7 +99,8 @@ def test_a_large_result_and_broadcast_arrive_whole(sc):
     assert numbers.map(lambda n: table.value[n]).collect() == list(table.value.values())
 
 
-def test_a_record_adds_to_a_counter_once(sc, cluster):
+def test_a_record_adds_to_a_counter_once(either, cluster):
+    sc = either
     seen = sc.counter("seen")
     data = sc.range(100, partitions=4).map(lambda x: seen.add() or x)
     data.take(1)

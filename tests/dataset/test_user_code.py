@@ -16,6 +16,7 @@ from msgspec import msgpack
 import shoal
 from shoal.protocol.calls import Open, Versions
 from shoal.protocol.options import Options
+from tests.support.spilling import held
 from tests.support.waiting import until
 
 
@@ -25,8 +26,14 @@ def first_time(path):
     return new
 
 
-def test_a_function_is_captured_when_it_is_passed(sc):
-    data = sc.range(5)
+def test_held_records_spill_only_in_a_cramped_job(cluster, budget):
+    with cluster.connect(**budget) as sc:
+        assert held(sc.range(2, partitions=2)).collect() == [0, 1]
+    assert any(each["bytes_spilled"] for each in cluster.attempts(sc.job_id)) == bool(budget)
+
+
+def test_a_function_is_captured_when_it_is_passed(either):
+    data = held(either.range(5, partitions=2))
     for n in (1, 2, 3):
         data = data.filter(lambda x: x != n)  # noqa: B023
     assert data.collect() == [0, 4]
@@ -36,27 +43,17 @@ def stop(*_):
     raise StopIteration
 
 
-@pytest.mark.parametrize(
-    "method",
-    [
-        "map",
-        "filter",
-        "flat_map",
-        "map_values",
-        "flat_map_values",
-        "map_partitions",
-        "sort_by",
-        "reduce_by_key",
-        "reduce",
-        "max",
-        "foreach",
-        "foreach_partition",
-        "map_batches",
-    ],
-)
-def test_stop_iteration_fails_the_task(cramped, method):
-    with pytest.raises(shoal.TaskError, match="raised StopIteration"):
-        getattr(cramped.parallelize([(1, 1)] * 6, 2), method)(stop).count()
+METHODS = ["map", "filter", "flat_map", "map_values", "flat_map_values", "map_partitions"]
+METHODS += ["sort_by", "reduce_by_key", "reduce", "max", "foreach", "foreach_partition"]
+METHODS += ["map_batches"]
+
+
+def test_stop_iteration_fails_the_task(cluster, budget):
+    with cluster.connect(retries=0, **budget) as sc:
+        data = held(sc.parallelize([(1, 1)] * 6, 2))
+        for method in METHODS:
+            with pytest.raises(shoal.TaskError, match="raised StopIteration"):
+                getattr(data, method)(stop).count()
 
 
 def test_random_numbers_differ_everywhere_but_on_a_retry(either, cluster, tmp_path):
@@ -68,7 +65,7 @@ def test_random_numbers_differ_everywhere_but_on_a_retry(either, cluster, tmp_pa
             raise OSError("once")
         return drawn
 
-    data = either.parallelize([()] * 4, 4).map(draw).map(draw)
+    data = held(either.parallelize([()] * 4, 4).map(draw)).map(draw)
     numbers = [n for _ in range(2) for drawn in data.map(draw).collect() for n in drawn[-2:]]
     numbers += [n for drawn in data.collect() for n in drawn]
     assert len(set(numbers)) == len(numbers) == 32
@@ -76,23 +73,23 @@ def test_random_numbers_differ_everywhere_but_on_a_retry(either, cluster, tmp_pa
         assert sc.parallelize([()] * 2, 2).map(draw).map(fail_once).count() == 2
 
 
-def test_each_attempt_sees_values_as_they_were_passed(sc, tmp_path):
-    closure, shared, items = [], sc.broadcast([]), [[1]]
-
+def test_each_attempt_sees_values_as_they_were_passed(cluster, budget, tmp_path):
     def change(record):
         for each in (closure, shared.value, record):
             each.append(0)
-        if first_time(tmp_path / "once") or first_time(tmp_path / "twice"):
+        if first_time(tmp_path / f"{record}.1") or first_time(tmp_path / f"{record}.2"):
             raise OSError("again")
         return closure, shared.value, record
 
-    data = sc.parallelize(items).map(change)
-    items[0].append(2)
-    closure.append(2)
-    assert data.collect() == [([0], [0], [1, 0])]
+    with cluster.connect(**budget) as sc:
+        closure, shared, items = [], sc.broadcast([]), [[1], [2]]
+        data = held(sc.parallelize(items, 2).map(change))
+        items[0].append(2)
+        closure.append(2)
+        assert data.collect() == [([0], [0], [1, 0]), ([0], [0], [2, 0])]
 
 
-def test_a_cached_function_of_the_main_module(cluster):
+def test_a_cached_function_of_the_main_module(cluster, budget):
     source = """
         import functools
 
@@ -101,20 +98,20 @@ def test_a_cached_function_of_the_main_module(cluster):
             return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
 
         def main(sc):
-            return sc.parallelize([10, 60], 2).map(fibonacci).collect()
+            return sc.parallelize([60, 10], 2).map(fibonacci).sort_by(lambda n: (n, "k" * 999)).collect()
     """
-    assert cluster.run(source)["result"] == [55, 1548008755920]
+    assert cluster.run(source, budget)["result"] == [55, 1548008755920]
 
 
-def test_a_closure_that_cannot_be_sent_names_its_variable(sc):
-    guard, data = threading.Lock(), sc.range(3)
+def test_a_closure_that_cannot_be_sent_names_its_variable(either):
+    guard, data = threading.Lock(), held(either.range(3))
     with pytest.raises(shoal.UsageError, match="'guard'"):
         data.map(lambda x: guard and x)
     with socket.socket() as link, pytest.raises(shoal.UsageError, match="'link'"):
         data.reduce(lambda a, b: link and a)
 
 
-def test_an_exception_that_cannot_be_pickled_still_arrives(sc):
+def test_an_exception_that_cannot_be_pickled_still_arrives(either):
     class AwkwardError(Exception):
         def __init__(self, one, other):
             super().__init__(f"{one} and {other}")
@@ -124,7 +121,7 @@ def test_an_exception_that_cannot_be_pickled_still_arrives(sc):
         raise AwkwardError("this", "that")
 
     with pytest.raises(shoal.TaskError, match=r"(?s)AwkwardError: this and that.*raise Awkward"):
-        sc.range(1).foreach(fail)
+        held(either.range(4, partitions=2)).foreach(fail)
 
 
 @pytest.mark.parametrize(
@@ -135,12 +132,12 @@ def test_an_exception_that_cannot_be_pickled_still_arrives(sc):
         (lambda _: bytes(1 << 60), "MemoryError"),
     ],
 )
-def test_a_task_that_dies_is_retried_and_then_explained(cluster, die, cause):
+def test_a_task_that_dies_is_retried_and_then_explained(cluster, budget, die, cause):
     nodes = [node["incarnation"] for node in cluster.items("/nodes")]
-    with cluster.connect(retries=1) as sc:
+    with cluster.connect(retries=1, **budget) as sc:
         with pytest.raises(shoal.TaskError, match=cause):
-            sc.range(1).foreach(die)
-        assert len(cluster.attempts(sc.job_id)) == 2
+            held(sc.range(2, partitions=2)).foreach(die)
+        assert sum(each["state"] == "failed" for each in cluster.attempts(sc.job_id)) == 2
         assert sc.range(4, partitions=4).sum() == 6
     assert [node["incarnation"] for node in cluster.items("/nodes")] == nodes
 
@@ -165,7 +162,9 @@ def test_another_python_version_is_refused(cluster):
     assert Versions().python in refused.text
 
 
-def test_each_attempt_has_its_own_log(sc, cluster):
+def test_each_attempt_has_its_own_log(either, cluster):
+    sc = either
+
     def speak(n):
         print("printed", n)
         logging.getLogger("mine").info("logged %d", n)
@@ -174,15 +173,15 @@ def test_each_attempt_has_its_own_log(sc, cluster):
         chunks = cluster.get(f"/jobs/{sc.job_id}/logs", source=attempt["id"])["items"]
         return "".join(chunk["text"] for chunk in chunks)
 
-    sc.range(4, partitions=4).foreach(speak)
-    for attempt in cluster.attempts(sc.job_id):
+    sc.range(4, partitions=4).map(speak).group_by(lambda _: "key" * 400).count()
+    for attempt in (each for each in cluster.attempts(sc.job_id) if each["stage"] == 1):
         n = attempt["partition"]
         until(lambda: log_of(attempt) == f"printed {n}\nlogged {n}\n")  # noqa: B023
     assert cluster.shoal("logs", attempt["id"]).stdout.count("printed") == 1
 
 
-def test_pipe(cramped):
-    data = cramped.range(60_000, partitions=2)
+def test_pipe(either):
+    data = either.range(60_000, partitions=2)
     assert data.pipe("cat").map(int).collect() == list(range(60_000))
     assert data.pipe("head -n 1").collect() == ["0", "30000"]
     noisy = "sh -c 'tee /dev/stderr >/dev/null; echo $WHY >&2; echo said; exit 4'"
@@ -191,8 +190,9 @@ def test_pipe(cramped):
     assert data.pipe(noisy, check_code=False).collect() == ["said", "said"]
 
 
-def test_a_long_chain_and_a_long_loop(sc, cluster):
-    data = sc.range(4, partitions=2)
+def test_a_long_chain_and_a_long_loop(either, cluster):
+    sc = either
+    data = held(sc.range(4, partitions=2))
     for _ in range(5000):
         data = data.map(lambda x: x + 1)
     assert data.collect() == [5000, 5001, 5002, 5003]
@@ -204,9 +204,9 @@ def test_a_long_chain_and_a_long_loop(sc, cluster):
     assert len(cluster.attempts(sc.job_id)) - before == 2 * 200
 
 
-def test_variance_is_accurate_far_from_zero(sc):
+def test_variance_is_accurate_far_from_zero(either):
     small = [n % 7 / 8 for n in range(10_000)]
-    variance = sc.parallelize(small, 3).map(lambda x: 1e9 + x).variance()
+    variance = either.parallelize(small, 3).map(lambda x: 1e9 + x).sort_by(abs).variance()
     assert variance == pytest.approx(statistics.pvariance(small), rel=1e-7)
 
 

@@ -153,9 +153,10 @@ def test_a_driver_that_goes_another_way_can_be_restarted_again(cluster, tmp_path
 def resume(cluster, tmp_path):
     """Runs job.py, which must fail; then makes the edits and resumes it."""
 
-    def run(source, **edits):
+    def run(source, budget=None, **edits):
         (tmp_path / "job.py").write_text(program(source))
-        failed = cluster.shoal("run", "job.py", f"folder={tmp_path}", cwd=tmp_path)
+        flags = [f"--{name}={value}" for name, value in (budget or {}).items()]
+        failed = cluster.shoal("run", "job.py", f"folder={tmp_path}", *flags, cwd=tmp_path)
         assert failed.returncode == 1, failed.stderr
         for name, (old, new) in edits.items():
             path = tmp_path / f"{name}.py"
@@ -169,7 +170,7 @@ def resume(cluster, tmp_path):
 
 
 def test_resume_skips_finished_actions_after_lines_are_added_and_a_later_step_is_fixed(
-    resume, tmp_path
+    resume, budget, tmp_path
 ):
     source = """
         import dataclasses  # broken
@@ -181,26 +182,27 @@ def test_resume_skips_finished_actions_after_lines_are_added_and_a_later_step_is
         def main(sc, folder: str):
             seen = sc.counter("seen")
             points = sc.range(3).map(lambda x: ran(folder, "make") or seen.add() or Point(x))
-            largest = points.top(1)[0]
+            largest = points.sort_by(lambda p: (-p.x, "k" * 999), partitions=1).first()
             return sc.parallelize([largest]).map(lambda p: p.x / DIVISOR).sum(), seen.value
         DIVISOR = 0  # broken
     """
-    assert resume(source, job=("  # broken", "\n\n\nDIVISOR = 4")) == [0.5, 3]
+    assert resume(source, budget, job=("  # broken", "\n\n\nDIVISOR = 4")) == [0.5, 3]
     assert runs(tmp_path) == {"make": 3}
 
 
-def test_resume_runs_again_what_a_fix_in_a_sibling_module_affects(resume, tmp_path):
+def test_resume_runs_again_what_a_fix_in_a_sibling_module_affects(resume, budget, tmp_path):
     (tmp_path / "steps.py").write_text(
         "RATE = 0\ndef one(x): return x\ndef two(x): return x * RATE\n"
     )
     source = """
         import steps
         def main(sc, folder: str):
-            first = sc.range(1, 2).map(lambda x: ran(folder, "one") or steps.one(x)).sum()
-            second = sc.range(1, 2).map(lambda x: ran(folder, "two") or steps.two(x)).sum()
+            ones = sc.range(1, 2).sort_by(lambda _: "k" * 999, partitions=1)
+            first = ones.map(lambda x: ran(folder, "one") or steps.one(x)).sum()
+            second = ones.map(lambda x: ran(folder, "two") or steps.two(x)).sum()
             return first / second
     """
-    assert resume(source, steps=("RATE = 0", "RATE = 20")) == 0.05
+    assert resume(source, budget, steps=("RATE = 0", "RATE = 20")) == 0.05
     assert runs(tmp_path) == {"one": 1, "two": 2}
 
 

@@ -75,16 +75,16 @@ def test_a_frozen_node_is_given_up_and_serves_again_when_it_wakes(sc, cluster, g
     assert sc.range(30, partitions=3).sum() == 435
 
 
-def test_random_keys_and_a_node_lost_halfway_give_every_record_once(sc, cluster, gate):
+def test_random_keys_and_a_node_lost_halfway_give_every_record_once(cluster, budget, gate):
     def second_half_waits(groups):
         if len(list(gate.folder.glob("passed-*"))) >= 2:
             gate.hold()
         yield from groups
         (gate.folder / f"passed-{os.urandom(4).hex()}").touch()
 
-    grouped = sc.range(2000, partitions=6).key_by(lambda _: os.urandom(2)).group_by_key(12)
-    values = grouped.map_partitions(second_half_waits).flat_map(lambda pair: pair[1])
-    with ThreadPoolExecutor() as threads:
+    with cluster.connect(**budget) as sc, ThreadPoolExecutor() as threads:
+        grouped = sc.range(2000, partitions=6).key_by(lambda _: os.urandom(2)).group_by_key(12)
+        values = grouped.map_partitions(second_half_waits).flat_map(lambda pair: pair[1])
         collected = threads.submit(values.collect)
         gate.wait_for(3)
         cluster.kill(holder_of(cluster, sc.job_id))
@@ -93,7 +93,8 @@ def test_random_keys_and_a_node_lost_halfway_give_every_record_once(sc, cluster,
     assert "generation" in {event["kind"] for event in cluster.items(f"/jobs/{sc.job_id}/events")}
 
 
-def test_a_cache_that_is_not_deterministic_never_mixes_two_versions(sc, cluster, tmp_path):
+def test_a_cache_that_is_not_deterministic_never_mixes_two_versions(either, cluster, tmp_path):
+    sc = either
     ids = sc.range(60, partitions=6).map(lambda _: os.urandom(8).hex()).cache()
     ids.filter(lambda text: text < "8").write_text(tmp_path / "low")
     cluster.kill(holder_of(cluster, sc.job_id))

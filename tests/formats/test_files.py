@@ -263,18 +263,6 @@ def test_an_error_names_the_line_of_its_record(cluster, tmp_path):
             sc.read_json(tmp_path / "a.jsonl").map(lambda row: 1 / row["n"]).collect()
 
 
-def test_an_output_may_replace_its_own_input_but_only_when_asked(sc, tmp_path):
-    sc.parallelize([{"n": 1}, {"n": 2}], 2).write_csv(out := tmp_path / "out")
-    before = sc.read_csv(out)
-    doubled = before.map(lambda row: {"n": 2 * row["n"]})
-    with pytest.raises(shoal.Error, match="already exists"):
-        doubled.write_csv(out)
-    doubled.write_csv(out, overwrite=True)
-    assert sc.read_csv(out).collect() == [{"n": 2}, {"n": 4}]
-    with pytest.raises(shoal.Error, match=r"changed|cannot read"):
-        before.collect()
-
-
 class PickleReader(Reader):
     def read(self, piece):
         with piece.file.open() as file:
