@@ -28,18 +28,26 @@ class Stats:
     _squares: float = 0.0
     _min: float = math.inf
     _max: float = -math.inf
+    # What rounding took from the mean. Without it, each merge of small batches would lose more.
+    _rest: float = 0.0
 
     def merge(self, other: Stats) -> Stats:
         if not (self._count and other._count):
             return self if self._count else other
-        count, gap = self._count + other._count, other._mean - self._mean
+        count, gap = (
+            self._count + other._count,
+            other._mean - self._mean + (other._rest - self._rest),
+        )
         share = other._count / count
+        step = self._rest + gap * share
+        mean = self._mean + (step if math.isfinite(gap) else other._mean)
         return Stats(
             count,
-            self._mean + gap * share if math.isfinite(gap) else self._mean + other._mean,
+            mean,
             self._squares + other._squares + gap * gap * self._count * share,
             float(np.minimum(self._min, other._min)),
             float(np.maximum(self._max, other._max)),
+            step - (mean - self._mean),
         )
 
     def count(self) -> int:
@@ -144,9 +152,10 @@ def _stats(batches: Iterator[Batch]) -> list[Stats]:
             # Unlike `float`, `ldexp` refuses text.
             numbers = np.array([math.ldexp(record, 0) for record in each])
             mean = float(numbers.mean())
-            squares = float(np.square(numbers - mean).sum())
+            gaps = numbers - mean
+            squares, rest = float(np.square(gaps).sum()), float(gaps.mean())
         low, high = float(numbers.min()), float(numbers.max())
-        stats = stats.merge(Stats(len(numbers), mean, squares, low, high))
+        stats = stats.merge(Stats(len(numbers), mean, squares, low, high, rest))
     return [stats]
 
 

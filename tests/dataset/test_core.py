@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import shoal
+from tests.support.spilling import held
 
 keys = st.one_of(st.integers(-2, 5), st.text("ab", max_size=2), st.none())
 pairs = st.lists(st.tuples(st.one_of(keys, st.tuples(keys, keys)), st.text("xyz", max_size=2)))
 partitions = st.integers(1, 4)
 quick = settings(max_examples=15)
-from tests.support.spilling import held
 
 
 def grouped(items):

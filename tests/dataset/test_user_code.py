@@ -98,7 +98,8 @@ def test_a_cached_function_of_the_main_module(cluster, budget):
             return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
 
         def main(sc):
-            return sc.parallelize([60, 10], 2).map(fibonacci).sort_by(lambda n: (n, "k" * 999)).collect()
+            numbers = sc.parallelize([60, 10], 2).map(fibonacci)
+            return numbers.sort_by(lambda n: (n, "k" * 999)).collect()
     """
     assert cluster.run(source, budget)["result"] == [55, 1548008755920]
 
