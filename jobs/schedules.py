@@ -101,6 +101,7 @@ def save(
     zone: str,
     params: Mapping[str, Any],
     options: Mapping[str, Any],
+    cwd: str | None = None,
 ) -> Schedule:
     """Make or change a schedule. What would make its jobs be refused is refused now."""
     schedule, _ = Schedule.objects.get_or_create(name=check_name(name), defaults={"owner": user})
@@ -110,6 +111,8 @@ def save(
         schedule.cron, schedule.timezone = timing
         schedule.next_due = None if schedule.paused else first_due(schedule)
     schedule.definition, schedule.params, schedule.options = definition, {**params}, {**options}
+    if cwd is not None:
+        schedule.cwd = cwd
     signature = definitions.find(definition).check()
     signature.bind(params_at(schedule, signature, first_due(schedule)))
     submission.check_options(parse_options(options))
@@ -212,7 +215,9 @@ def _start_next(schedule: Schedule) -> None:
             raise ForbiddenError("the schedule's owner is no longer a user")
         program = definitions.find(schedule.definition)
         params = params_at(schedule, program.check(), firing.due)
-        firing.job = submission.submit(schedule.owner, program, params, schedule.options)
+        firing.job = submission.submit(
+            schedule.owner, program, params, schedule.options, cwd=schedule.cwd
+        )
     except (Error, Http404) as error:
         firing.error = str(error)
     firing.waiting = False

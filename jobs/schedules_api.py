@@ -20,6 +20,7 @@ class ScheduleIn(Schema):
     timezone: str = "UTC"
     params: dict[str, Any] = Field({}, description="Text may hold `{due}` or `{due:date}`.")
     options: dict[str, Any] = Field({})
+    cwd: str = Field("", description="Where relative paths start. Without it they are refused.")
 
 
 class ScheduleOut(ScheduleIn):
@@ -60,7 +61,7 @@ def get_schedule(request: HttpRequest, name: str) -> Any:
 def set_schedule(request: HttpRequest, name: str, body: ScheduleIn) -> Any:
     """Run a definition's latest version once for each due time, without overlap."""
     what = body.definition or name, body.cron, body.timezone, body.params, body.options
-    return schedules.save(user_of(request), name, *what)
+    return schedules.save(user_of(request), name, *what, cwd=body.cwd)
 
 
 @router.delete("/{name}", response={204: None})

@@ -12,6 +12,7 @@ class Schedule(models.Model):
     timezone = models.CharField(max_length=100)
     params = models.JSONField(default=dict)
     options = models.JSONField(default=dict)
+    cwd = models.TextField(blank=True)
     paused = models.BooleanField(default=False)
     next_due = models.DateTimeField(null=True, db_index=True)
 

@@ -1,5 +1,6 @@
 """The commands for schedules."""
 
+import os
 import sys
 from typing import Annotated, Any
 
@@ -29,7 +30,7 @@ def schedule(
     from shoal.local.discovery import is_temporary
 
     body = {"definition": name, "cron": cron, "timezone": options.get("timezone", "UTC")}
-    body |= {"params": parse_params(params or []), "options": options}
+    body |= {"params": parse_params(params or []), "options": options, "cwd": os.getcwd()}
     with reach() as connection:
         saved = connection.rest("PUT", _path(called or name), json=body)
         if is_temporary(connection):

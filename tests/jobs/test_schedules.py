@@ -76,6 +76,20 @@ def test_a_schedule_that_could_not_run_is_refused(owner, given, message):
     assert not Schedule.objects.exists()
 
 
+def test_relative_paths_start_where_the_schedule_was_typed(cluster, tmp_path, request):
+    (tmp_path / "in.txt").write_text("found\n")
+    request.addfinalizer(lambda: cluster.api.delete("/schedules/nearby"))
+    cluster.shoal("schedule", "head", "@yearly", "input=in.txt", "--as", "nearby", cwd=tmp_path)
+    cluster.api.post("/schedules/nearby/backfill", json={"from": "2020-01-01", "to": "2020-01-01"})
+    job = until(lambda: cluster.items("/schedules/nearby/runs")[0]["job"])
+    assert cluster.ended(job)["result"] == ["found"]
+
+
+def test_a_change_that_names_no_folder_keeps_the_schedules_own(owner):
+    schedules.save(owner, "report", "report", "@daily", "UTC", {"day": "{due:date}"}, {}, "/data")
+    assert save(owner, "@weekly").cwd == "/data"
+
+
 def test_each_due_time_gets_one_job_across_a_coordinators_death(start_cluster, tmp_path):
     cluster = start_cluster("--nodes", 1)
     (tmp_path / "tick.py").write_text(SOURCE)
