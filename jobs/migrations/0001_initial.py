@@ -261,6 +261,7 @@ class Migration(migrations.Migration):
                 ('timezone', models.CharField(max_length=100)),
                 ('params', models.JSONField(default=dict)),
                 ('options', models.JSONField(default=dict)),
+                ('cwd', models.TextField(blank=True)),
                 ('paused', models.BooleanField(default=False)),
                 ('next_due', models.DateTimeField(db_index=True, null=True)),
                 ('owner', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, to=settings.AUTH_USER_MODEL)),
