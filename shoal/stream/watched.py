@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from shoal.client.job import JobClient
 from shoal.errors import InputError
@@ -23,13 +23,23 @@ _TAIL = 64 * KB
 _UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", "~")
 
 
+class _Read(NamedTuple):
+    """How a file was when it was read. It is stored as a plain tuple."""
+
+    path: str
+    version: str
+    size: int
+    tail: str
+
+
 @dataclass
 class _Arrival:
-    """A file that is not, under its name, as it was read."""
+    """A file that is not as it was read."""
 
     file: InputFile
     since: float
-    identity: str
+    # The key under which it has been read, or the file that it has replaced.
+    read_as: str | None = None
 
     @cached_property
     def tail(self) -> tuple[str, bool]:
@@ -37,16 +47,16 @@ class _Arrival:
 
 
 class Watched:
-    """`read` has, for each path: its version, identity and size, and the digest of its tail."""
+    """A file's key is its identity or, where storage gives it none, its path."""
 
     def __init__(
         self, folder: Follower, read: Ledger, form_of: Callable[[InputFile], Form]
     ) -> None:
         self._folder, self._read, self._form_of = folder, read, form_of
         self._arrivals: dict[str, _Arrival] = {}
-        # The last two listings: a file that is moved in the middle of one can be missing from it.
-        self._listed: dict[str, InputFile] = {}
-        self._listed_before: dict[str, InputFile] = {}
+        self._keys: dict[InputFile, str] = {}
+        # A file that is renamed during a listing can be missing from it, and must not be forgotten.
+        self._lately_listed: set[str] = set()
         self._unrecorded: set[str] = set()
         self._looked_at = 0.0
 
@@ -55,98 +65,99 @@ class Watched:
         return len(self._arrivals)
 
     def look(self) -> None:
-        self._listed, self._listed_before = self._list(), self._listed
+        """A key can be wrong for a file that is moving, so only a still one changes its key."""
+        before, table = self._keys, self._read.table
+        self._keys = {f: before.get(f) or f.identity() or f.path for f in self._folder.files()}
         self._looked_at = time.monotonic()
-        self._find_arrivals()
-        if self._arrivals and self._follow_renames():
-            self._find_arrivals()
+        listed = {key: file for file, key in self._keys.items()}
+        if not self._follow_renames(listed):
+            self._lately_listed = set(before.values())
+        self._lately_listed.update(listed)
+        left = {_Read(*table[key]).path: key for key in table.keys() - listed.keys()}
+        earlier, self._arrivals = self._arrivals, {}
+        for key, file in listed.items():
+            if key in table and _Read(*table[key]).version == file.version:
+                continue
+            if read_as := key if key in table else left.get(file.path):
+                self._lately_listed.add(read_as)
+            if file.size and not file.path.endswith(_UNFINISHED):
+                arrival = earlier.get(key)
+                if arrival is None or arrival.file != file:
+                    arrival = _Arrival(file, self._looked_at)
+                self._arrivals[key], arrival.read_as = arrival, read_as
 
     def unread(self) -> Iterator[Piece]:
         """As of the last look, less the files that may still be being written."""
-        for arrival in list(self._arrivals.values()):
+        for key, arrival in list(self._arrivals.items()):
             try:
-                start = self._start_of(arrival)
+                start = self._start_of(key, arrival)
             except InputError:
                 if self.have_moved([arrival.file]):
                     continue
                 raise
             if start == arrival.file.size:
-                self._note(arrival)
-                del self._arrivals[arrival.file.path]
+                self._note(key)
             elif start is not None:
                 yield Piece(arrival.file, start, arrival.file.size)
 
     def have_moved(self, files: list[InputFile]) -> bool:
-        listed = self._list()
-        return any(f.path not in listed or listed[f.path].version != f.version for f in files)
+        return not set(self._folder.files()).issuperset(files)
 
     def record(self, client: JobClient, pieces: list[Piece]) -> Chain:
         """Store that these have been read."""
         for piece in pieces:
-            self._note(self._arrivals[piece.file.path])
+            self._note(self._keys[piece.file])
         # Files that have gone are forgotten, so the record is no larger than the folder.
-        gone = self._read.table.keys() - self._listed.keys() - self._listed_before.keys()
-        for path in gone:
-            del self._read.table[path]
+        gone = self._read.table.keys() - self._lately_listed
+        for key in gone:
+            del self._read.table[key]
         changed, self._unrecorded = self._unrecorded | gone, set()
         return self._read.record(client, sorted(changed))
 
-    def _list(self) -> dict[str, InputFile]:
-        return {file.path: file for file in self._folder.files()}
-
-    def _find_arrivals(self) -> None:
-        earlier, self._arrivals = self._arrivals, {}
-        for path, file in self._listed.items():
-            known = self._read.table.get(path)
-            if (known and known[0] == file.version) or not file.size or path.endswith(_UNFINISHED):
-                continue
-            arrival = earlier.get(path)
-            if arrival is None or arrival.file.version != file.version:
-                arrival = _Arrival(file, self._looked_at, file.identity())
-            self._arrivals[path] = arrival
-
-    def _follow_renames(self) -> bool:
-        """All at once, since in a rotation each file takes the name of another."""
-        table = self._read.table
-        names = {arrival.identity: path for path, arrival in self._arrivals.items()}
-        renamed = {
-            path: names[identity]
-            for path, (_, identity, *_) in table.items()
-            if identity and identity in names and not self._is_at(path, identity)
-        }
-        table.update({new: table.pop(old) for old, new in renamed.items()})
-        self._unrecorded.update(renamed, renamed.values())
+    def _follow_renames(self, listed: dict[str, InputFile]) -> bool:
+        known = {key: _Read(*read) for key, read in self._read.table.items() if key in listed}
+        renamed = [key for key, read in known.items() if read.path != listed[key].path]
+        for key in renamed:
+            self._set(key, known[key]._replace(path=listed[key].path), key)
         return bool(renamed)
 
-    def _is_at(self, path: str, identity: str) -> bool:
-        return path in self._listed and self._listed[path].identity() == identity
-
-    def _start_of(self, arrival: _Arrival) -> int | None:
+    def _start_of(self, key: str, arrival: _Arrival) -> int | None:
         """The first byte that has not been read; None while the file may still be being written."""
         file, still = arrival.file, self._looked_at - arrival.since
         if still < _STILL:
             return None
         (tail, ends_line), form = arrival.tail, self._form_of(file)
-        known = self._read.table.get(file.path)
-        if known and known[1:] == (arrival.identity, file.size, tail):
+        read = _Read(*self._read.table[arrival.read_as]) if arrival.read_as else None
+        # It has only been touched; or only its identity differs, as after a restore.
+        only_one_differs = read and (arrival.read_as == key or read.version == file.version)
+        if read and only_one_differs and (read.size, read.tail) == (file.size, tail):
             return file.size
         if form != "other" and not ends_line and still < _STILL_MID_LINE:
             return None
-        if not known:
+        if read is None:
             return 0
-        *_, size, read_tail = known
-        if form == "lines" and file.size > size and _tail(file, size) == (read_tail, True):
-            return int(size)
+        if (
+            form == "lines"
+            and file.size > read.size
+            and _tail(file, read.size) == (read.tail, True)
+        ):
+            return read.size
         raise InputError(
-            f"{file.path} was changed after the stream had read it. Move it away; a copy "
-            "under another name is read whole, as a new file. Write files under a name that "
-            "starts with '.', and rename them when they are whole"
+            f"{file.path} was changed after the stream had read it. Move it away; a copy under "
+            "another name is read whole, as a new file. Write files under a name that starts "
+            "with '.', and rename them when they are whole"
         )
 
-    def _note(self, arrival: _Arrival) -> None:
+    def _note(self, key: str) -> None:
+        arrival = self._arrivals.pop(key)
         file = arrival.file
-        self._read.table[file.path] = file.version, arrival.identity, file.size, arrival.tail[0]
-        self._unrecorded.add(file.path)
+        read = _Read(file.path, file.version, file.size, arrival.tail[0])
+        self._set(key, read, arrival.read_as)
+
+    def _set(self, key: str, read: _Read, old_key: str | None) -> None:
+        self._read.table.pop(old_key, None)
+        self._read.table[key] = tuple(read)
+        self._unrecorded |= {key, old_key or key}
 
 
 def _tail(file: InputFile, size: int) -> tuple[str, bool]:
