@@ -12,7 +12,7 @@ from shoal.context.context import Context
 from shoal.dataset import Dataset, results
 from shoal.errors import Error, JobError
 from shoal.formats.columns import to_batch
-from shoal.formats.csv_writing import CsvWriter
+from shoal.formats.csv.writing import CsvWriter
 from shoal.formats.json_writing import encoder
 from shoal.protocol import limits
 from shoal.runtime.batches import Batch, Pairs, rows

@@ -3,8 +3,7 @@
 Each first surveys its whole input for one schema, when an action or a planner first needs it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import pyarrow as pa
@@ -13,32 +12,24 @@ from shoal.dataset import Dataset
 from shoal.dataset.base import check_partitions
 from shoal.dataset.session import Session
 from shoal.dataset.steps import Step, plan
+from shoal.dataset.surveys import survey
 from shoal.errors import InputError, UsageError
-from shoal.formats.csv_layout import Dialect
-from shoal.formats.csv_rows import CsvRows
-from shoal.formats.csv_survey import CsvSurvey
-from shoal.formats.files import Reader
+from shoal.formats.csv.layout import Dialect
+from shoal.formats.csv.rows import CsvRows
+from shoal.formats.csv.survey import CsvSurvey
 from shoal.formats.json import JsonReader
 from shoal.formats.json_table import JsonColumns, JsonSurvey
 from shoal.formats.key_folders import KeyFolders
 from shoal.formats.line_table import LINES, LineColumn
 from shoal.formats.parquet import ParquetReader, ParquetSurvey, merge_footers
-from shoal.formats.splits import Piece, divide, weight
-from shoal.formats.tables import Condition, TableReader, unify
+from shoal.formats.schemas import unify
+from shoal.formats.splits import divide
+from shoal.formats.tables import Condition, TableReader
 from shoal.formats.text import TextReader
-from shoal.protocol import limits
-from shoal.runtime.attempt import Attempt
-from shoal.runtime.bad_records import sift
-from shoal.runtime.batches import Batch, records
 from shoal.runtime.file_scan import ReadFiles
 from shoal.runtime.operator import Operator
 from shoal.runtime.table_scan import ReadTable
 from shoal.storage.paths import InputFile
-
-Merge = Callable[[Iterable[Any]], Iterable[Any]]
-# The driver surveys this much itself, which is quicker than an action.
-_FEW_FILES = 16
-_FEW_BYTES = 1 * limits.MB
 
 
 class TableStep(Step):
@@ -67,7 +58,7 @@ def as_table(
         return None
     columns = JsonColumns(operator.reader)
     if schema is None:
-        schemas = _survey(session, "find columns", JsonSurvey(columns), operator.shares)
+        schemas = survey(session, "find columns", JsonSurvey(columns), operator.shares)
         schema = _unified([("the JSON records", each) for each in schemas])
     reader = TableReader.of(JsonColumns(operator.reader, schema), schema, operator.reader.folders)
     return ReadTable(operator.id, operator.name, reader, operator.shares)
@@ -99,19 +90,19 @@ def read_csv(
     names = None if columns is None else tuple(columns)
     rows = CsvRows(encoding, Dialect(delimiter, names, header, subheader, footer))
     named, default = (dict(types), None) if isinstance(types, Mapping) else ({}, types)
-    survey = CsvSurvey(rows, named, default, decimal)
+    finder = CsvSurvey(rows, named, default, decimal)
     shares = divide(files, check_partitions(partitions), session.parallelism, rows.splits)
     id = session.new_operator()
 
     def build() -> Operator:
-        findings = survey.without_reading() or _survey(session, "find types", survey, shares)
-        reader = survey.decide(findings)
+        findings = finder.without_reading() or survey(session, "find types", finder, shares)
+        reader = finder.decide(findings)
         return ReadTable(id, "read_csv", TableReader.of(reader, reader.schema, folders), shares)
 
     def headers() -> pa.Schema:
         texts = CsvSurvey(rows, {}, str, decimal)
         whole = divide(files, None, session.parallelism, lambda file: False)
-        found = texts.without_reading() or _survey(session, "find columns", texts, whole, False)
+        found = texts.without_reading() or survey(session, "find columns", texts, whole, False)
         listed = [name for each in found for name in each.columns]
         listed += [key for key, _ in folders.types]
         return pa.schema({name.casefold(): (name, pa.null()) for name in listed}.values())
@@ -135,7 +126,7 @@ def read_parquet(
 
     def build() -> Operator:
         whole = divide(files, None, session.parallelism, lambda file: False)
-        footers = _survey(session, "find columns", ParquetSurvey(), whole, False, merge_footers)
+        footers = survey(session, "find columns", ParquetSurvey(), whole, False, merge_footers)
         schema = _unified([(footer.path, footer.schema) for footer in footers])
         reader = TableReader.of(ParquetReader(), schema, folders)
         if footers:
@@ -149,29 +140,6 @@ def read_parquet(
 
     step: TableStep = TableStep(build, lambda: cast(ReadTable, plan(step)).schema)
     return Dataset(session, step)
-
-
-def _survey(
-    session: Session,
-    name: str,
-    reader: Reader,
-    shares: list[list[Piece]],
-    reads_all: bool = True,
-    merge: Merge = iter,
-) -> list[Any]:
-    pieces = [piece for share in shares for piece in share]
-    size = sum(weight(file) for file in {piece.file for piece in pieces})
-    if len(pieces) > _FEW_FILES or (reads_all and size > _FEW_BYTES):
-        return session.summarise(ReadFiles(0, name, reader, shares), partial(_merged, merge), name)
-    allowed = session.client.briefing.options.max_bad_records
-    batches = (batch for piece in reader.regroup(pieces) for batch in reader.read(piece))
-    return session.recorded(name, lambda: list(merge(records(sift(batches, allowed, None, [])))))
-
-
-def _merged(
-    merge: Merge, attempt: Attempt, partition: int, batches: Iterator[Batch]
-) -> Iterator[Batch]:
-    yield list(merge(records(batches)))
 
 
 def _unified(schemas: list[tuple[str, pa.Schema]]) -> pa.Schema:

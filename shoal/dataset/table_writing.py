@@ -9,7 +9,7 @@ from shoal.dataset import steps
 from shoal.dataset.session import Session
 from shoal.errors import OutputError, UsageError
 from shoal.formats.columns import to_batch
-from shoal.formats.tables import conform, unify
+from shoal.formats.schemas import conform, unify
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, rows
 from shoal.runtime.narrow import MapStream

@@ -66,7 +66,7 @@ class FileOutput:
         escape_formulas: bool = True,
     ) -> None:
         from shoal.dataset.table_writing import tabulate, without
-        from shoal.formats.csv_writing import CsvWriter
+        from shoal.formats.csv.writing import CsvWriter
 
         writer = CsvWriter((), delimiter, header, escape_formulas)
         operator, schema = tabulate(self.session, operator, columns, as_text=True)

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from shoal.errors import OutputError
-from shoal.formats.csv_writing import as_text
+from shoal.formats.csv.writing import as_text
 from shoal.formats.records import to_columns
 
 

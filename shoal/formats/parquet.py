@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.files import Reader, Writer
+from shoal.formats.schemas import conform
 from shoal.formats.splits import Piece
-from shoal.formats.tables import ColumnReader, Condition, conform, expression
+from shoal.formats.tables import ColumnReader, Condition, expression
 from shoal.protocol.limits import MB
 from shoal.storage.paths import InputFile
 

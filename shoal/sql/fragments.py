@@ -13,7 +13,7 @@ import pyarrow as pa
 import xxhash
 from duckdb._sources import ArrowScanSource
 
-from shoal.formats.tables import conform
+from shoal.formats.schemas import conform
 from shoal.protocol import limits
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, rows

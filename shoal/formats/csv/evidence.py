@@ -10,19 +10,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shoal.errors import InputError
-from shoal.formats import spellings
-from shoal.formats.spellings import CURRENCY, NO_VALUE, Spelling, all_match, matching
+from shoal.formats.csv import spellings
+from shoal.formats.csv.spellings import CURRENCY, MARKERS, NO_VALUE, Spelling, all_match, matching
 
 _AMOUNT = r"-?\d[\d.,]*"
 _FRACTION = r"-?\d+[.,]\d+"
 # What people leave among numbers. Unlike `12a`, none of it makes the column one of codes.
 _STRAY = (
     rf"{NO_VALUE}|[-(]?{CURRENCY}{_AMOUNT}\)?|{_AMOUNT}({CURRENCY}| ?%)|\({_AMOUNT}\)"
-    rf"|{_AMOUNT}-|[<>~]=? ?{_AMOUNT}|\pL+\.? {_FRACTION}|{_FRACTION} \pL+|[\x{{ff0c}}-\x{{ff19}}]+"
+    rf"|{_AMOUNT}-|[<>~]=? ?{_AMOUNT}|[A-Za-z]+\.? {_FRACTION}|{_FRACTION} [A-Za-z]+"
+    "|[\uff0c-\uff19]+"
 )
-# So is any word, if there are this many values for each.
-_RARE = 100
+# So are words, if there are this many values for each. Whole numbers and dates share a column with
+# words more often than fractions do.
+_RARE, _RARE_IN_FRACTIONS = 100, 4
+# This many words in a row settle that a column is text.
+_WORDS = 8
 _TYPES = {"int64": "int", "double": "float", "bool": "bool", "date32[day]": "date"}
+_NOT_WORDS = "(?i:true|false|nan|-?inf(inity)?)"
 _CODE = r"\d{2,}[eE]\d+"
 _VERSION = r"\d\d?\.(0|[1-9]\d?)"
 _NAMES_VERSIONS = re.compile(r"(?i:(.*[\W_])?version|release)|.*[a-z]Version")
@@ -34,10 +39,13 @@ class Evidence:
     """Of one column in one piece."""
 
     path: str
-    # The spellings that fit every value but the strays. `None` until there is such a value.
+    # The spellings that fit every value but strays and words. `None` until there is such a value.
     fitting: frozenset[str] | None = None
     example: str = ""
-    # The first stray, its index among the piece's rows, and where that is.
+    rows: int = 0
+    values: int = 0
+    words: int = 0
+    # The first stray or word, its index among the piece's rows, and where that is.
     stray: str = ""
     stray_row: int = 0
     stray_place: str = ""
@@ -48,15 +56,22 @@ class Evidence:
     def is_text(self) -> bool:
         return self.fitting == frozenset()
 
-    def add(self, texts: pa.Array, first_row: int) -> None:
+    def add(self, texts: pa.Array) -> None:
+        first_row, self.rows = self.rows, self.rows + len(texts)
+        self.values += len(texts) - texts.null_count
         if not self.example and texts.null_count < len(texts):
             self.example = texts.drop_null()[0].as_py()[:80]
         fitting = spellings.narrow(self.fitting, texts)
-        if fitting == frozenset() and (strays := _strays(texts)).true_count:
-            if not self.stray:
-                index = pc.index(strays, True).as_py()
+        if fitting == frozenset() and not _begins_with_words(texts):
+            values = spellings.cleaned(texts)
+            strays = matching(values, _STRAY)
+            words = pc.and_not(matching(values, r"\D+"), matching(values, _NOT_WORDS))
+            odd = pc.or_(strays, words)
+            self.words += odd.true_count - strays.true_count
+            if odd.true_count and not self.stray:
+                index = pc.index(odd, True).as_py()
                 self.stray, self.stray_row = texts[index].as_py()[:80], first_row + index
-            texts = texts.filter(pc.invert(strays))
+            texts = texts.filter(pc.invert(odd))
             fitting = spellings.narrow(self.fitting, texts)
         self.fitting = fitting
         if not fitting or "int" in fitting:
@@ -68,11 +83,11 @@ class Evidence:
             self.codes = _codes(self.codes, spellings.cleaned(texts))
 
 
-def _strays(texts: pa.Array) -> pa.Array:
-    values = spellings.cleaned(texts)
-    strays, words = matching(values, _STRAY), matching(values, r"\D+")
-    is_rare = _RARE * words.true_count <= len(values) - values.null_count
-    return pc.or_(strays, words) if is_rare else strays
+def _begins_with_words(texts: pa.Array) -> bool:
+    first = [text for text in texts[: 8 * _WORDS].to_pylist() if text and text not in MARKERS]
+    odd = re.compile(f"{_STRAY}|{_NOT_WORDS}")
+    words = [text for text in first[:_WORDS] if text[0].isalpha() and not odd.fullmatch(text[:80])]
+    return len(words) == _WORDS
 
 
 def _codes(known: frozenset[str], values: pa.Array) -> frozenset[str] | None:
@@ -84,7 +99,12 @@ def _codes(known: frozenset[str], values: pa.Array) -> frozenset[str] | None:
 
 def _common(seen: Sequence[Evidence]) -> frozenset[str] | None:
     fitting = [each.fitting for each in seen if each.fitting is not None]
-    return reduce(frozenset.intersection, fitting) if fitting else None
+    if not fitting:
+        return None
+    common = reduce(frozenset.intersection, fitting)
+    rare = _RARE_IN_FRACTIONS if "float" in common and "int" not in common else _RARE
+    is_mixed = rare * sum(each.words for each in seen) > sum(each.values for each in seen)
+    return frozenset() if is_mixed else common
 
 
 def decimal_marks(columns: Iterable[Sequence[Evidence]]) -> set[str]:

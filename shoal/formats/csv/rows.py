@@ -9,10 +9,10 @@ from functools import partial
 from typing import BinaryIO, TypeVar
 
 from shoal.errors import InputError
-from shoal.formats.csv_edges import is_footer, may_be_footer
-from shoal.formats.csv_layout import Dialect, Layout, find_layout
-from shoal.formats.csv_parsing import BLANK, parse
-from shoal.formats.csv_quotes import ends_quoted, is_quoted_at, middle_row
+from shoal.formats.csv.edges import is_footer, may_be_footer
+from shoal.formats.csv.layout import Dialect, Layout, find_layout
+from shoal.formats.csv.parsing import BLANK, parse
+from shoal.formats.csv.quotes import ends_quoted, is_quoted_at, middle_row
 from shoal.formats.files import BadRecord
 from shoal.formats.lines import CHUNK, LineReader
 from shoal.formats.splits import Piece
@@ -94,7 +94,12 @@ class CsvRows(LineReader):
             else:
                 file.read(offset)
             ahead = b""
-            while offset < stop and (data := ahead + file.read(min(BLOCK, stop - offset))):
+            while offset < stop:
+                if offset + len(ahead) > stop:
+                    ahead = b""
+                    file.seek(offset)
+                if not (data := ahead + file.read(min(BLOCK, stop - offset - len(ahead)))):
+                    break
                 if not data.endswith(b"\n"):
                     data += self.rest_of_line(piece.file, file, offset + len(data))
                 if layout.is_classic_mac:
@@ -107,9 +112,6 @@ class CsvRows(LineReader):
                     data = self._without_footer(piece.file, layout, offset, data, left)
                 yield offset, data
                 offset = end
-                if piece.stop < piece.file.size:
-                    ahead = b""
-                    file.seek(offset)
 
     def _look_ahead(self, file: InputFile, stream: BinaryIO, offset: int) -> tuple[bytes, int]:
         """The next lines, and how many of the footer's come before them: -1 if data follows."""

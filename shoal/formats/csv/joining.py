@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 
-from shoal.formats.csv_edges import is_value, may_be_footer
-from shoal.formats.csv_quotes import ends_quoted
-from shoal.formats.csv_rows import BLOCK, CsvRows, cells_of, last_line
+from shoal.formats.csv.edges import is_value, may_be_footer
+from shoal.formats.csv.quotes import ends_quoted
+from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, last_line
 from shoal.formats.joined import Joined
 from shoal.formats.splits import Piece
 from shoal.protocol.limits import KB
@@ -14,7 +14,10 @@ from shoal.storage.paths import InputFile
 _SMALL = 64 * KB
 
 
-def join_small(rows: CsvRows, pieces: list[Piece]) -> Iterator[Piece]:
+def join_small(
+    rows: CsvRows, pieces: list[Piece], *, across_folders: bool = False
+) -> Iterator[Piece]:
+    """A reader keeps folders apart, because their names may be columns."""
     run: _Run | None = None
     for piece in pieces:
         file, data = piece.file, b""
@@ -22,7 +25,8 @@ def join_small(rows: CsvRows, pieces: list[Piece]) -> Iterator[Piece]:
             with rows.open(file) as stream:
                 data = stream.read(_SMALL)
         is_small = 0 < len(data) < _SMALL
-        if run and is_small and run.add(file, data):
+        is_near = run and (across_folders or run.folder == os.path.dirname(file.path))
+        if run and is_small and is_near and run.add(file, data):
             continue
         if run:
             yield run.piece()
@@ -34,10 +38,10 @@ def join_small(rows: CsvRows, pieces: list[Piece]) -> Iterator[Piece]:
 
 
 class _Run:
-    """Files of one folder. Any file that needs a closer look begins a run of its own."""
+    """Any file that needs a closer look begins a run of its own."""
 
     def __init__(self, rows: CsvRows, file: InputFile, data: bytes) -> None:
-        self._first, self._folder = file, os.path.dirname(file.path)
+        self._first, self.folder = file, os.path.dirname(file.path)
         self._data, self._parts = bytearray(data), [(file.path, 1, 1)]
         self._lines = data.count(b"\n")
         layout = rows.layout(self.piece().file)
@@ -64,8 +68,8 @@ class _Run:
 
     def add(self, file: InputFile, data: bytes) -> bool:
         body = data[len(self._top) :]
-        is_alike = os.path.dirname(file.path) == self._folder and data.startswith(self._top)
-        if not (self._is_open and is_alike and len(self._data) < BLOCK and self._fits(body)):
+        is_alike = self._is_open and data.startswith(self._top)
+        if not (is_alike and len(self._data) < BLOCK and self._fits(body)):
             return False
         if not self._data.endswith(b"\n"):
             self._data += b"\n"

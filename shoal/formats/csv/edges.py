@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from shoal.formats.spellings import MARKERS, NO_VALUE
+from shoal.formats.csv.spellings import MARKERS, NO_VALUE
 
 Cells = Sequence[str]
 
@@ -28,7 +28,7 @@ def is_remark(cells: Cells, others: Sequence[Cells]) -> bool:
     if any(map(is_value, cells)):
         return False
     filled = {at: cell.strip() for at, cell in enumerate(cells) if cell.strip() not in MARKERS}
-    words = [at for at, cell in filled.items() if not _NO_WORD.fullmatch(cell)]
+    words = [at for at, cell in filled.items() if not _NO_WORD.fullmatch(cell[:100])]
     counts = [count for at in words if (count := len(_values(others, at)))]
     # One word beside two numbers, in a row that is otherwise like theirs, shows nothing.
     return len(counts) > 1 or bool(counts and counts[0] + len(cells) - len(filled) > 2)

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.compression import format_suffix
-from shoal.formats.csv_edges import is_remark, is_value
+from shoal.formats.csv.edges import is_remark, is_value
 from shoal.formats.lines import UnreadableError
 
 DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 24
 # No column is named like an e-mail address, a URL, a UUID or a date with its month in words.
 _NO_NAME = re.compile(
-    r"\s*(\S+@\S+\.\w+|(\w+://|www\.)\S+|[\da-fA-F]{8}(-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
+    r"\s*(\S+@\S+\.[A-Za-z]+|(\w+://|www\.)\S+|[\da-fA-F]{8}(-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
     r"|(\d\d?[- ][A-Za-z]{3,9}[- ]|[A-Za-z]{3,9} \d\d?, )\d{2,4})\s*"
 )
 
@@ -80,7 +80,7 @@ class _Row(NamedTuple):
     @property
     def shape(self) -> list[bool]:
         """Which cells look like values rather than names."""
-        return [is_value(cell) or bool(_NO_NAME.fullmatch(cell)) for cell in self.cells]
+        return [is_value(cell) or bool(_NO_NAME.fullmatch(cell[:300])) for cell in self.cells]
 
 
 def find_layout(
@@ -136,8 +136,8 @@ def find_layout(
 
 def _remark(rows: list[_Row]) -> int | None:
     """The line of the first row, if that is words above numbers."""
-    is_odd = rows and is_remark(rows[0].cells, [row.cells for row in rows[1:]])
-    return rows[0].line if is_odd else None
+    others = [row.cells for row in rows[1:] if len(row.cells) == len(rows[0].cells)]
+    return rows[0].line if others and is_remark(rows[0].cells, others) else None
 
 
 def _rows(text: str, delimiter: str, first_line: int) -> list[_Row]:

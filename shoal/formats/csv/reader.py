@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.formats.csv_joining import join_small
-from shoal.formats.csv_layout import Layout
-from shoal.formats.csv_parsing import parse, repeated_headers
-from shoal.formats.csv_rows import CsvRows
-from shoal.formats.csv_writing import unescape_formulas
+from shoal.formats.csv.joining import join_small
+from shoal.formats.csv.layout import Layout
+from shoal.formats.csv.parsing import parse, repeated_headers
+from shoal.formats.csv.rows import CsvRows
+from shoal.formats.csv.spellings import Spelling
+from shoal.formats.csv.writing import unescape_formulas
 from shoal.formats.files import BadRecord
 from shoal.formats.lines import UnreadableError
-from shoal.formats.spellings import Spelling
 from shoal.formats.splits import Piece
 from shoal.formats.tables import ColumnReader, Condition
 from shoal.storage.paths import InputFile

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shoal.formats.buffers import contents
-from shoal.formats.csv_layout import DELIMITERS, check_delimiter
+from shoal.formats.csv.layout import DELIMITERS, check_delimiter
 from shoal.formats.files import Writer
 from shoal.formats.json_writing import encoder
-from shoal.formats.tables import conform
+from shoal.formats.schemas import conform
 
 # Text that a spreadsheet would run, perhaps escaped already. `-5` and `@name` call nothing.
 _FORMULA = r"'*\s*(=|[-+@].*[(|!])"

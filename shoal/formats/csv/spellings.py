@@ -24,6 +24,11 @@ MARKERS += ["NULL", "Null", "null", "None"]
 # These are missing values too, but only in a column whose type is given.
 NO_VALUE = r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|#+)|(?i:unknown|missing|none|error|tbd)"
 CURRENCY = r"\s*[$€£¥₹]\s*"
+_PLAINER = {
+    f"^({NO_VALUE})$": "",
+    rf"^([-(]?){CURRENCY}|{CURRENCY}(\)?)$": r"\1\2",
+    r"^\((.+)\)$|^(.+)-$": r"-\1\2",
+}
 _MINUS = "\N{MINUS SIGN}"
 _EXACT_FLOATS = 10**15
 _WHOLE = r"(0|[1-9]\d{0,14})"
@@ -48,9 +53,9 @@ class Spelling:
                 return self.convert(texts)
         with suppress(ValueError):
             return self._checked(cleaned(texts))
-        bare = pc.replace_substring_regex(texts, rf"^\s*({NO_VALUE})\s*$|{CURRENCY}", "")
-        signed = pc.replace_substring_regex(cleaned(bare), r"^\((.+)\)$|^(.+)-$", r"-\1\2")
-        return self._checked(signed)
+        for pattern, meaning in _PLAINER.items():
+            texts = pc.replace_substring_regex(cleaned(texts), pattern, meaning)
+        return self._checked(cleaned(texts))
 
     def _checked(self, values: pa.Array) -> pa.Array:
         if self.name not in _PLAIN and self.pattern and not all_match(values, self.pattern):

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shoal.errors import InputError, UsageError
-from shoal.formats import spellings
-from shoal.formats.csv import CsvReader, matched, names_of
-from shoal.formats.csv_joining import join_small
-from shoal.formats.csv_layout import Layout
-from shoal.formats.csv_parsing import parse, repeated_headers
-from shoal.formats.csv_rows import CsvRows
-from shoal.formats.evidence import Evidence, choose, decimal_marks
+from shoal.formats.csv import spellings
+from shoal.formats.csv.evidence import Evidence, choose, decimal_marks
+from shoal.formats.csv.joining import join_small
+from shoal.formats.csv.layout import Layout
+from shoal.formats.csv.parsing import parse, repeated_headers
+from shoal.formats.csv.reader import CsvReader, matched, names_of
+from shoal.formats.csv.rows import CsvRows
 from shoal.formats.files import BadRecord, Reader
 from shoal.formats.joined import Joined, place
 from shoal.formats.splits import Piece
@@ -63,7 +63,7 @@ class CsvSurvey(Reader):
         return self.rows.splits(file)
 
     def regroup(self, pieces: list[Piece]) -> Iterable[Piece]:
-        return join_small(self.rows, pieces)
+        return join_small(self.rows, pieces, across_folders=True)
 
     def read(self, piece: Piece) -> Iterator[list[Findings] | BadRecord]:
         if (layout := self.rows.layout(piece.file)) is None:
@@ -84,7 +84,7 @@ class CsvSurvey(Reader):
         open_ = {at: each for at, (name, each) in columns if spellings.is_open(self._type(name))}
         # A first row that several files share is their header.
         is_shared = isinstance(piece.file, Joined) and len(piece.file.parts) > 1
-        header, row = () if piece.start or is_shared else layout.header, 0
+        header = () if piece.start or is_shared else layout.header
 
         def texts_of(block: bytes) -> list[pa.Array]:
             texts = parse(layout, list(open_), block).columns
@@ -96,17 +96,18 @@ class CsvSurvey(Reader):
         for block in self.rows.scan(piece, layout, texts_of) if open_ else ():
             if isinstance(block, BadRecord):
                 yield block
-                row += 1
+                for evidence in open_.values():
+                    evidence.rows += 1
                 continue
             for (at, evidence), texts in zip(list(open_.items()), block, strict=True):
-                evidence.add(texts, row)
+                evidence.add(texts)
+                has_words = evidence.words or evidence.is_text
+                if has_words and at < len(header) and pc.index(texts, header[at]).as_py() >= 0:
+                    found.recurring = header[at]
                 if evidence.is_text:
                     del open_[at]
-                    if at < len(header) and pc.index(texts, header[at]).as_py() >= 0:
-                        found.recurring = header[at]
             if not open_:
                 return
-            row += len(block[0])
 
     def decide(self, findings: Sequence[Findings]) -> CsvReader:
         seen: dict[str, list[Evidence]] = {}

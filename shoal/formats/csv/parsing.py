@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from shoal.formats.csv_layout import Layout
+from shoal.formats.csv.layout import Layout
 from shoal.formats.lines import UnreadableError
 
 # What an empty row consists of.

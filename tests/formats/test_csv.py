@@ -1,0 +1,168 @@
+"""CSV as people save it, cut at any point."""
+
+import csv
+import datetime as dt
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import shoal
+from shoal.formats import Piece
+from shoal.formats.csv.layout import Dialect
+from shoal.formats.csv.rows import CsvRows
+from shoal.formats.csv.survey import CsvSurvey
+from shoal.formats.key_folders import KeyFolders
+from shoal.formats.tables import TableReader
+from shoal.storage.paths import list_inputs
+from tests.formats.reading import read
+
+
+def read_csv(pieces, types=None, **dialect):
+    named, default = (types, None) if isinstance(types, dict) else ({}, types)
+    survey = CsvSurvey(CsvRows(dialect=Dialect(**dialect)), named, default, None)
+    reader = survey.decide(read(survey, pieces))
+    return read(TableReader.of(reader, reader.schema, KeyFolders()), pieces)
+
+
+FIELD = st.sampled_from(["a", '5" disk', 'x""', '"a\nb"', '"\n"', '",\n,"', '"""\r\n"""', '"q"r"s'])
+
+
+@given(st.lists(st.tuples(FIELD, FIELD).map(",".join), min_size=1, max_size=3))
+def test_csv_at_any_cut_is_what_one_sequential_reader_gives(cut, rows):
+    text = "\n".join(["one,two", *rows])
+    expected = list(csv.DictReader(io.StringIO(text, newline="")))
+    for pieces in cut(text.encode()):
+        assert read_csv(pieces, str, delimiter=",", header=1) == expected
+
+
+CLEAN = [
+    {"code": "00123", "price": 1234.5, "day": dt.date(2024, 1, 31), "ok": True},
+    {"code": "7", "price": None, "day": dt.date(2024, 2, 1), "ok": False},
+]
+SAVED = [
+    "code,price,day,ok\n00123,1234.5,2024-01-31,true\n7,,2024-02-01,false\n",
+    "\ufeffcode;price;day;ok\r\n00123;1.234,5;31.01.2024;TRUE\r\n;;;\r\n7;;01.02.2024;FALSE\r\n",
+    "All sales\n\ncode\tprice\tday\tok\n00123\t1,234.5\t1/31/2024\tTrue\n7\tN/A\t2/1/2024\tFalse",
+    "Sales,,,\ncode, price, day, ok\n00123, 1234.5, 2024-01-31, true\n \n7, , 2024-02-01, false\n",
+    "code,price,day,ok\n00123,1234.5,2024-01-31,true\ncode,price,day,ok\n7,,2024-02-01,false\n",
+    "code,price,day,ok\r00123,1234.5,2024-01-31,true\r , ,\t, \r7,?,2024-02-01,false\r ,,,",
+]
+
+
+@pytest.mark.parametrize("text", SAVED)
+def test_csv_as_people_save_it(cut, text):
+    for pieces in cut(text.encode())[::9]:
+        assert read_csv(pieces) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,day\nx,01/02/2024\n", "'01/02/2024', can be read in two ways.*%d/%m/%Y"),
+        ("a,n\nx,about 1.5\ny,2\n", "line 2: 'about 1.5' is unlike"),
+        ("a,n\nw,1.5\nx,oops\ny,2\nz,3\n", "line 3: 'oops' is unlike"),
+        ("a,n\nx,2\ny,1.5-\n", "line 3: '1.5-' is unlike"),
+        ("a;n\nw;3\nx;1.234\n", "'1.234', can be read in two ways.*decimal="),
+        ("1,x\n2,y\n", "line 1 looks like data"),
+        ("a,b\n1,2\n3,4\n5\n", "line 4: it has 1 fields"),
+        ('a,b\n1,2\n3,"open\n4,5\n', "line 3: a quote opens"),
+        ("id,name,n\n1,x,2\nTotal,,2\n", "a row of totals"),
+        ("name,n\nx,1.5\ny,2\nTotal,3.5\n,\n", "line 4 looks like a row of totals.*footer=1"),
+        ("name,n\nx,1\ny,2\n,3\n", "line 4 looks like a row of totals"),
+        ("n,name\n1,x\n2,y\nSource: our shop,\n", "line 4 looks like .* a note"),
+        ("t,mass\ns,kg\n1,2.5\n", "line 2 has words above numbers.*subheader=1"),
+        ("name,mass\n,[kg]\nx,2.5\ny,3\n", "line 2 has words above numbers"),
+        ("a,n\nx,1\ny,#DIV/0!\nz,2\n", "line 3: '#DIV/0!' is unlike .*'n': int"),
+        ("a,n\nx,$1.5\ny,2.5\n", r"line 2: '\$1.5' is unlike .*'n': float"),
+        pytest.param("n,m\n" + "1,2\n" * 100 + "oops,3\n", "line 102: 'oops'", id="a rare word"),
+        ("app,v\nx,1.9\ny,1.10\n", "both 1.9 and 1.10, so it may hold versions"),
+        ("ann,paris\nbob,rome\ncy,paris\n", "'paris' is also a value of that column"),
+        ("ann,ann@example.com\nbob,bob@example.com\n", "line 1 looks like data"),
+        ("home,https://example.com/\nabout,https://example.com/a\n", "line 1 looks like data"),
+        ("ann,3 May 2020\nbob,14 June 2021\n", "line 1 looks like data"),
+        ("a,a\nx,y\n", "two columns are named 'a'"),
+        ("a,b;c\nx,y;z\n", "could be separated by ',' or by ';'"),
+        ("a,b\n1,caf\xe9\n", "line 2: byte 0xe9 is not utf-8.*encoding="),
+    ],
+)
+def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
+    with pytest.raises(shoal.Error, match=cause):
+        read_csv(cut(text.encode("latin-1"))[0])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "last"),
+    [
+        ("id\n12E3\n4567\n", {}, ["12E3", "4567"]),
+        ("x\n1e5\n2\n", {}, [1e5, 2.0]),
+        ("x\n12E3\n1.5\n", {}, [12e3, 1.5]),
+        ("version\n1.10\n22.04\n", {}, ["1.10", "22.04"]),
+        ("price\n1.10\n1.5\n", {}, [1.1, 1.5]),
+        ("x\n1.10\n1.50\n", {}, [1.1, 1.5]),
+        ("x\n1.10\n1.5\n1.05\n", {}, [1.1, 1.5, 1.05]),
+        ("model,map@0.5\nx,0.25\n", {}, [0.25]),
+        ("ok\ntrue\nmaybe\nfalse\n", {}, ["true", "maybe", "false"]),
+        ("house\n12\n12a\n14\n", {}, ["12", "12a", "14"]),
+        ("size\n8\n10\nXL\n", {}, ["8", "10", "XL"]),
+        ("name,room\nann,lobby\nbob,12\ncy,14\n", {}, ["lobby", "12", "14"]),
+        ("word,n\nword,1\na,2\ntotal,7\n", {}, [1, 2, 7]),
+        ("name,n\nx,1\ny,2\nz,\n", {}, [1, 2, None]),
+        ("cost\n$1\n$2\n", {}, ["$1", "$2"]),
+        ("n\n$1.5\n#DIV/0!\n2\n", {"types": {"n": float}}, [1.5, None, 2.0]),
+        ("n\n(1.5)\n2.5-\n-$3\n", {"types": {"n": float}}, [-1.5, -2.5, -3.0]),
+        ("n\n\u22121.5\n2\n", {}, [-1.5, 2.0]),
+        ('x,n\n1.5,3\n2,"12,000"\n', {}, [3, 12000]),
+        ("x\tn\n1,5\t3\n2\t12.000\n", {}, [3, 12000]),
+        ("t,m\ns,kg\n1,2\n3,4\n", {"subheader": 1}, [2, 4]),
+        ("t,m\ns,kg\n1,2\n", {"subheader": 0}, ["kg", "2"]),
+        ("a,n\nx,1\ny,2\nTotal,3\n\nA note\n,\n", {"footer": 2}, [1, 2]),
+        ("a,n\nx,1\ny,2\nTotal,3\n", {"footer": 0}, [1, 2, 3]),
+    ],
+)
+def test_a_columns_values_follow_the_evidence_or_the_option(cut, text, options, last):
+    for pieces in cut(text.encode())[:: 1 if "footer" in options else 5]:
+        assert repr([[*row.values()][-1] for row in read_csv(pieces, **options)]) == repr(last)
+
+
+def test_totals_are_noticed_at_any_cut_and_with_every_type_given(cut):
+    for pieces in cut(b"a,b,n\nx,y,1\nTotal,,1\n,,\n\n"):
+        with pytest.raises(shoal.Error, match="line 3 looks like a row of totals"):
+            read_csv(pieces, str, header=1)
+
+
+def test_a_rare_word_is_judged_by_the_whole_column_at_any_cut(cut):
+    for pieces in cut(b"n,m\n" + b"1,2\n" * 100 + b"oops,3\n")[-12::3]:
+        with pytest.raises(shoal.Error, match="'oops' is unlike"):
+            read_csv(pieces)
+
+
+def test_a_header_with_other_names_than_columns_is_not_taken_for_data(cut):
+    with pytest.raises(shoal.Error, match=r"line 1 has words above numbers.*header=1"):
+        read_csv(cut(b"a,b\n1,2\n")[0], columns=("x", "y"))
+
+
+@pytest.mark.parametrize(
+    ("odd", "outcome"),
+    [
+        ("a,n\nq,7", [7]),
+        ("n,a\n7,q\n", [7]),
+        ('a,n\n"q\nr",7\n', [7]),
+        ("a,n\n", []),
+        ("a,n\nq,7\nr\ns,8\n", r"2\.csv, line 3: it has 1 fields"),
+        ("a,n\nq,7\nr,#REF!\n", r"2\.csv, line 3: '#REF!'"),
+        ('a,n\nq,7\n"r,8\n', r"2\.csv, line 3: a quote opens"),
+        ("a,n\n,kg\nq,7\nr,8\n", r"2\.csv, line 2 has words above"),
+        ("a,n\nq,7\nr,8\nTotal,15\n", r"2\.csv, line 4 looks like a row of totals"),
+    ],
+)
+def test_small_files_that_are_read_together_are_each_read_as_if_alone(tmp_path, odd, outcome):
+    for number, text in enumerate(["a,n\nx,1\n", "a,n\ny,2\n", odd, "a,n\nz,3\n"]):
+        (tmp_path / f"{number}.csv").write_text(text)
+    pieces = [Piece(file, 0, file.size) for file in list_inputs(tmp_path, None)]
+    if isinstance(outcome, list):
+        assert [row["n"] for row in read_csv(pieces)] == [1, 2, *outcome, 3]
+    else:
+        with pytest.raises(shoal.Error, match=outcome):
+            read_csv(pieces)
