@@ -99,17 +99,20 @@ def _hot_keys(job: Job) -> Iterator[Finding]:
 
 
 def _slow_nodes(stage: Stage, tasks: list[_Task]) -> Iterator[Finding]:
-    """Compares seconds for each record, so that a node is not blamed for large partitions."""
+    """A node must be slow for each record and each task, or its partitions' sizes are to blame."""
     on_node: defaultdict[str, list[_Task]] = defaultdict(list)
     for task in tasks:
         on_node[task.node].append(task)
     paces = {n: median(t.seconds / max(1, t.records) for t in own) for n, own in on_node.items()}
+    times = {n: median(t.seconds for t in own) for n, own in on_node.items()}
     stands_for = max(1, stage.done / len(tasks))
     for node, own in on_node.items():
         others = [pace for name, pace in paces.items() if name != node]
         if len(own) < 2 or not others or not (usual := median(others)):
             continue
-        ratio, spent = paces[node] / usual, stands_for * sum(task.seconds for task in own)
+        usual_time = median(seconds for name, seconds in times.items() if name != node)
+        ratio = min(paces[node] / usual, times[node] / usual_time)
+        spent = stands_for * sum(task.seconds for task in own)
         if ratio >= _SLOW and spent - spent / ratio >= _NOTICEABLE:
             yield Finding(
                 "slow_node",

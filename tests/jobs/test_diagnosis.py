@@ -49,3 +49,8 @@ def test_a_healthy_job_has_no_findings_until_it_waits(job):
     assert diagnosis.diagnose(job) == []
     job.waiting = "pool night is at its limit of 2 slots"
     assert "raise the pool's limit" in diagnosis.diagnose(job)[0].advice
+
+
+def test_a_node_is_not_slow_because_its_tasks_had_few_records(job):
+    ran(job, [*EVEN, *[("c", 10, 1.0)] * 4])
+    assert diagnosis.diagnose(job) == []
