@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 import pyarrow as pa
 
 from shoal.formats.splits import Piece, divide
 from shoal.formats.tables import Condition, TableReader
+from shoal.runtime import origins
+from shoal.runtime.attempt import Attempt
+from shoal.runtime.batches import BATCH_BYTES, Batch
 from shoal.runtime.file_scan import ReadFiles
 
 # A planner's columns never become dicts, so its batches may be large.
 _PLANNED_ROWS = 65_536
+_FEW_ROWS = 1024
 
 
 class ReadTable(ReadFiles):
@@ -40,6 +46,20 @@ class ReadTable(ReadFiles):
     @property
     def schema(self) -> pa.Schema:
         return self.reader.schema
+
+    def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
+        """Small files share a batch, since each batch costs every later operator some time."""
+        parts: list[tuple[pa.RecordBatch, origins.Origin | None]] = []
+        rows = size = 0
+        batch: pa.RecordBatch
+        for batch in super().batches(attempt, partition):
+            parts.append((batch, origins.of(batch)))
+            rows, size = rows + len(batch), size + batch.get_total_buffer_size()
+            if rows >= _FEW_ROWS or size >= BATCH_BYTES:
+                yield _together(parts)
+                parts, rows, size = [], 0, 0
+        if parts:
+            yield _together(parts)
 
     def select(
         self, columns: Iterable[str] | None = None, filters: Iterable[Condition] = ()
@@ -69,3 +89,16 @@ class ReadTable(ReadFiles):
         table = ReadTable(self.id, self.name, reader, [*kept.values()], self.expansion, self.rows)
         table.numbers = list(kept)
         return table
+
+
+def _together(parts: list[tuple[pa.RecordBatch, origins.Origin | None]]) -> pa.RecordBatch:
+    if len(parts) == 1:
+        return origins.mark(*parts[0])
+    batches, places = zip(*parts, strict=True)
+    starts = list(accumulate(map(len, batches), initial=0))
+
+    def origin(index: int) -> str:
+        at = bisect_right(starts, index) - 1
+        return str(places[at](index - starts[at]))
+
+    return origins.mark(pa.concat_batches(batches), origin)

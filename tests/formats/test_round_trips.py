@@ -179,6 +179,15 @@ def test_row_groups_and_columns_that_are_not_needed_stay_unread(sc, tmp_path):
         sc.read_parquet(path).collect()
 
 
+def test_a_record_of_many_small_parquet_files_is_named_by_its_own(cramped, tmp_path):
+    for n in range(20):
+        pq.write_table(pa.table({"n": [n + 100, n]}), tmp_path / f"{n}.parquet")
+    rows = cramped.read_parquet(tmp_path, 2)
+    assert cramped.sql("SELECT count(*) AS n FROM t", t=rows).collect() == [{"n": 40}]
+    with pytest.raises(shoal.TaskError, match=r"/13\.parquet: <lambda> raised ZeroDivisionError"):
+        rows.map(lambda row: 1 / (row["n"] - 13)).count()
+
+
 NOON = dt.datetime(2024, 1, 2, 12)
 
 
