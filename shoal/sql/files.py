@@ -17,6 +17,7 @@ from shoal.dataset.table_reading import as_table
 from shoal.errors import UsageError
 from shoal.formats.compression import format_suffix
 from shoal.sql import duck
+from shoal.storage.filesystems import shown
 
 _SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "csv", ".txt": "text"}
 _SUFFIXES |= {".json": "json", ".jsonl": "json", ".ndjson": "json", ".log": "text"}
@@ -52,7 +53,7 @@ def _format_of(session: Session, path: Any) -> str:
     formats = {_SUFFIXES.get(format_suffix(name)) for name in names}
     if len(formats) != 1 or None in formats:
         raise UsageError(
-            f"cannot tell the format of {path} from the names of its files; "
+            f"cannot tell the format of {shown(str(path))} from the names of its files; "
             "use read_csv, read_json, read_parquet or read_lines, or give the table a format"
         )
     return str(formats.pop())

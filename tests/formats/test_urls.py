@@ -37,7 +37,8 @@ def test_no_error_or_record_shows_a_password_or_token(cluster, served, tmp_path)
         readers = [
             functools.partial(read, url) for read in (sc.read_csv, sc.read_json, sc.read_parquet)
         ]
-        for dataset in [missing, parsed, *readers]:
+        query = functools.partial(sc.sql, f"FROM '{url}'")
+        for dataset in [missing, parsed, query, *readers]:
             with pytest.raises(shoal.Error, match=rf"http://{served}/[ab]\.gz") as raised:
                 dataset().count()
             assert "sesame" not in str(raised.value)
