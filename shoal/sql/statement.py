@@ -12,6 +12,7 @@ from shoal.errors import UsageError
 from shoal.protocol import limits
 from shoal.sql import duck, syntax
 from shoal.sql.syntax import SyntaxProblemError, Tree
+from shoal.storage.filesystems import shown
 
 _EXPLAIN = re.compile(r"explain(\s+analy[sz]e)?\b", re.IGNORECASE)
 _SHOWN = 100
@@ -105,10 +106,10 @@ class Statement:
             if position >= start:
                 position = position - new + old if position >= start + new else start
         before = self.written[:position].split("\n")
-        column = len(before[-1])
-        line = self.written.split("\n")[len(before) - 1].replace("\t", " ")
+        column = len(shown(before[-1]))
+        line = shown(self.written.split("\n")[len(before) - 1]).replace("\t", " ")
         cut = max(0, column - _SHOWN // 2)
         first, _, rest = message.partition("\n")
-        lines = [f"line {len(before)}, column {column + 1}: {first}"]
+        lines = [f"line {len(before)}, column {len(before[-1]) + 1}: {first}"]
         lines += [f"  {line[cut : cut + _SHOWN].rstrip()}", "  " + " " * (column - cut) + "^"]
         return UsageError("\n".join([*lines, *filter(None, rest.split("\n"))]))
