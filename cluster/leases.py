@@ -1,9 +1,11 @@
 """Leases on the database's clock, each with a fencing token that only grows."""
 
+import functools
 from datetime import timedelta
+from typing import Any
 
-from django.db import connection, transaction
-from django.db.models import DateTimeField, Expression, ExpressionWrapper, F, QuerySet
+from django.db import DEFAULT_DB_ALIAS, connection, transaction
+from django.db.models import DateTimeField, Expression, ExpressionWrapper, F
 from django.db.models.functions import Now
 
 from cluster.models import Lease
@@ -45,27 +47,34 @@ def acquire(name: str, holder: str, seconds: float) -> int | None:
     return None
 
 
-def _unreleased(name: str) -> QuerySet[Lease]:
-    return Lease.objects.filter(name=name).exclude(holder="")
+@functools.lru_cache(64)
+def _from_now_in_sql(seconds: float) -> Any:
+    query = Lease.objects.all().query
+    return query.get_compiler(DEFAULT_DB_ALIAS).compile(from_now(seconds).resolve_expression(query))
+
+
+def _update(changes: str, condition: str, *values: Any) -> bool:
+    """In plain SQL: the leader does these all the time, and the ORM costs several times more."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"UPDATE {Lease._meta.db_table} SET {changes} WHERE {condition}", values)
+        return bool(cursor.rowcount)
 
 
 def renew(name: str, token: int, seconds: float) -> bool:
     """False once the lease has been given up or has passed on."""
-    return bool(_unreleased(name).filter(token=token).update(expires_at=from_now(seconds)))
+    until, values = _from_now_in_sql(seconds)
+    held = "name = %s AND token = %s AND holder != ''"
+    return _update(f"expires_at = {until}", held, *values, name, token)
 
 
 def fence(name: str, token: int) -> bool:
     """In a transaction: whether the token is current. If so, it stays so until the commit."""
-    with connection.cursor() as cursor:
-        statement = (
-            f"UPDATE {Lease._meta.db_table} SET token = token WHERE name = %s AND token = %s"
-        )
-        cursor.execute(statement, [name, token])
-        return bool(cursor.rowcount)
+    return _update("token = token", "name = %s AND token = %s", name, token)
 
 
 def expire(name: str, token: int | None = None) -> bool:
     """Give the lease up; False if it had passed on. With no token, take it from its holder."""
     if token is None:
-        return bool(_unreleased(name).update(holder="", token=F("token") + 1, expires_at=Now()))
+        held = Lease.objects.filter(name=name).exclude(holder="")
+        return bool(held.update(holder="", token=F("token") + 1, expires_at=Now()))
     return bool(Lease.objects.filter(name=name, token=token).update(holder="", expires_at=Now()))

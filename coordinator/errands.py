@@ -3,9 +3,10 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
-from itertools import starmap
+from itertools import compress
 from typing import Any
 
 from django.db import InterfaceError, OperationalError, connection
@@ -21,7 +22,9 @@ log = logging.getLogger(__name__)
 Errand = Callable[[datetime], None]
 
 _LOOK_EVERY = 1.0
-_AT_LEAST_EVERY = 15.0
+_PRUNE_EVERY = 15.0
+# An errand that is looked for also runs this often, which is what finds a lapsed hold.
+_AT_LEAST_EVERY = 60.0
 
 
 def start() -> None:
@@ -33,29 +36,49 @@ def start() -> None:
         retention.prune: [],
         totals.settle: [],
     }
-    for arguments in errands.items():
-        threading.Thread(target=_repeat, args=arguments, name="errand", daemon=True).start()
+    signs = []
+    for errand, finding in errands.items():
+        _start(
+            _repeat,
+            errand,
+            wanted := threading.Event(),
+            _AT_LEAST_EVERY if finding else _PRUNE_EVERY,
+        )
+        signs += [(rows, wanted) for rows in finding]
+    _start(_look, signs)
 
 
-def _repeat(errand: Errand, signs: list[QuerySet[Any]]) -> None:
-    queries: list[tuple[str, Any]] = []
-    regular = time.monotonic() + _AT_LEAST_EVERY
+def _start(loop: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=loop, args=arguments, name="errand", daemon=True).start()
+
+
+def _repeat(errand: Errand, wanted: threading.Event, pause: float) -> None:
     while True:
-        time.sleep(_LOOK_EVERY if signs else _AT_LEAST_EVERY)
-        try:
-            # Compiled once: building them each second would be most of an idle cluster's work.
-            queries = queries or [rows.values("pk")[:1].query.sql_with_params() for rows in signs]
-            if time.monotonic() >= regular or any(starmap(_finds_a_row, queries)):
-                regular = time.monotonic() + _AT_LEAST_EVERY
-                errand(timezone.now())
-        except (OperationalError, InterfaceError):
-            connection.close()
-        except Exception:
-            log.exception("%s failed, and will be tried again", errand.__name__)
-            connection.close()
+        wanted.wait(pause)
+        wanted.clear()
+        with _surviving(errand.__name__):
+            errand(timezone.now())
 
 
-def _finds_a_row(statement: str, parameters: Any) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, parameters)
-        return bool(cursor.fetchall())
+def _look(signs: list[tuple[QuerySet[Any], threading.Event]]) -> None:
+    """With one query, compiled once, because building queries costs far more than running them."""
+    compiled = [rows.values("pk").query.sql_with_params() for rows, _ in signs]
+    statement = "SELECT " + ", ".join(f"EXISTS({query})" for query, _ in compiled)
+    parameters = [value for _, values in compiled for value in values]
+    while True:
+        time.sleep(_LOOK_EVERY)
+        with _surviving("looking for errands"), connection.cursor() as cursor:
+            cursor.execute(statement, parameters)
+            for _, wanted in compress(signs, cursor.fetchone()):
+                wanted.set()
+
+
+@contextmanager
+def _surviving(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, InterfaceError):
+        connection.close()
+    except Exception:
+        log.exception("%s failed, and will be tried again", what)
+        connection.close()

@@ -30,7 +30,7 @@ class RedisTransport:
         self._celery = make_app(settings.REDIS_URL)
         self._producer: Any = None
         self._cursor = _START
-        self._connected = True
+        self._connected, self._probing = True, False
         self._updates = Updates()
         self._updates.start()
 
@@ -49,9 +49,15 @@ class RedisTransport:
         self._cursor = _START
 
     def receive(self, seconds: float) -> list[Message]:
+        probing, self._probing = self._probing, False
         with self._lossy():
             block = max(1, round(seconds * 1000)) if seconds else None
-            found: Any = redis.client().xread({EVENTS_STREAM: self._cursor}, _BATCH, block)
+            calls = redis.client().pipeline(transaction=False)
+            if probing:
+                # Everything before the cursor has been saved.
+                calls.xadd(EVENTS_STREAM, {"m": _PROBE}, minid=self._cursor, approximate=False)
+            calls.xread({EVENTS_STREAM: self._cursor}, _BATCH, block)
+            found = calls.execute()[-1]
             entries = found[0][1] if found else []
             if entries:
                 self._cursor = entries[-1][0]
@@ -60,9 +66,8 @@ class RedisTransport:
         return []
 
     def probe(self) -> None:
-        with self._lossy():
-            # Everything before the cursor has been saved.
-            redis.client().xadd(EVENTS_STREAM, {"m": _PROBE}, minid=self._cursor, approximate=False)
+        """It goes out with the next read, which saves waking both sides once more."""
+        self._probing = True
 
     def send(self, delivery: Delivery) -> None:
         if not self._connected:

@@ -1,6 +1,7 @@
 """`python -m shoal_site serve`: the web process."""
 
 import argparse
+import asyncio
 import os
 import socket
 
@@ -9,6 +10,14 @@ import uvicorn
 
 from cluster import schema
 from shoal.client import tls
+
+
+class Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second, only to see whether it should stop."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(0.5)
+
 
 parser = argparse.ArgumentParser()
 parser.add_argument("command", choices=["serve"])
@@ -44,4 +53,4 @@ config = uvicorn.Config(
     timeout_keep_alive=75,
     timeout_graceful_shutdown=2,
 )
-uvicorn.Server(config).run(None if arguments.fd is None else [socket.socket(fileno=arguments.fd)])
+Server(config).run(None if arguments.fd is None else [socket.socket(fileno=arguments.fd)])
