@@ -79,7 +79,18 @@ def check_standing(subject: str) -> None:
     """A node's token ends when it is retired or starts again."""
     name, incarnation = subject.split("/")
     if not Node.objects.filter(name=name, joins=incarnation).exclude(mode="retired").exists():
-        raise RefusalError(401, f"node {name} has been retired or replaced")
+        raise _dismissed(subject)
+
+
+def roster_for(subject: str) -> Roster:
+    """Every node asks all the time, so the roster itself serves to check its standing."""
+    if token_digest(endpoints.sign("peer", subject)) not in (current := roster()).digests:
+        raise _dismissed(subject)
+    return current
+
+
+def _dismissed(subject: str) -> RefusalError:
+    return RefusalError(401, f"node {subject.partition('/')[0]} has been retired or replaced")
 
 
 def find(name: str) -> Node:

@@ -86,8 +86,7 @@ async def relay(request: Request) -> Response:
 
 
 async def roster(request: Request) -> Roster:
-    await require_node(request)
-    return await in_database(nodes.roster)
+    return await in_database(nodes.roster_for, signed_subject(request, "node"))
 
 
 async def inventory(request: Request) -> list[str]:

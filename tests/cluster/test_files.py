@@ -108,5 +108,8 @@ def test_retiring_a_node_revokes_its_credentials_alone():
         False,
         True,
     ]
-    with pytest.raises(RefusalError, match="retired"):
-        nodes.check_standing("a/1")
+    for check in (nodes.check_standing, nodes.roster_for):
+        check("b/1")
+        for subject in ("a/1", "b/0"):
+            with pytest.raises(RefusalError, match="retired"):
+                check(subject)
