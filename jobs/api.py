@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from asgiref.sync import async_to_sync
+from django.db.models.functions import Length
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Status
 
@@ -95,7 +96,7 @@ def list_logs(request: HttpRequest, job_id: str, paging: Query[Paging], source: 
         # In a query of its own, or SQLite would go through all the job's chunks for their order.
         chosen = chunks.filter(source__in=drivers if source == "driver" else [source])
         chunks = LogChunk.objects.filter(pk__in=chosen.values("pk"))
-    return plain_json(paging.page(chunks.values(*LogChunkOut.model_fields), "id"))
+    return plain_json(paging.page(chunks.values(*LogChunkOut.model_fields), "id", Length("text")))
 
 
 @router.post("/{job_id}/cancel", response={202: JobBrief})

@@ -1,20 +1,19 @@
 """Work queues: put, claim, settle. A claim is a lease on some items, on the database's clock."""
 
-from bisect import bisect_right
-from itertools import accumulate
-
 from django.db import connection, transaction
 from django.db.models import Case, Count, F, Q, QuerySet, Sum, Value, When
 from django.db.models.functions import Coalesce, Length, Now
 
 from cluster.leases import check_ttl, from_now
 from cluster.names import check_name
+from cluster.paging import fitting
 from jobs.models import Item, Queue
 from shoal.errors import UsageError
 from shoal.protocol import limits
 from shoal.protocol.coordination import Claim, Counts, ItemRow, ItemState, Put, Settlement
 
 _TABLE = Item._meta.db_table
+SIZE = F("size") + Coalesce(Length("result"), 0)
 _DUE = Q(due_at=None) | Q(due_at__lte=Now())
 
 
@@ -108,8 +107,8 @@ def _batch(ready: list[tuple[int, int, bool, int]], most: int) -> list[int]:
     """
     alone_from = max(most - 2, min(2, most - 1))
     suspects = (i for i, (*_, lapsed, tries) in enumerate(ready) if lapsed and tries >= alone_from)
-    fitting = bisect_right(list(accumulate(row[1] for row in ready)), limits.ITEM_BATCH)
-    return [row[0] for row in ready[: max(1, min(fitting, next(suspects, fitting)))]]
+    count = fitting((row[1] for row in ready), limits.ITEM_BATCH)
+    return [row[0] for row in ready[: max(1, min(count, next(suspects, count)))]]
 
 
 def rows(items: QuerySet[Item], limit: int | None = None) -> list[ItemRow]:
@@ -120,9 +119,8 @@ def rows(items: QuerySet[Item], limit: int | None = None) -> list[ItemRow]:
 def page(name: str, state: ItemState | None, after: int) -> list[ItemRow]:
     """The items that follow this id, as many as fit in one answer."""
     items = items_of(name, state).filter(id__gt=after)
-    weight = F("size") + Coalesce(Length("result"), 0)
-    sizes = items.order_by("id").values_list(weight, flat=True)[: limits.ITEMS_PER_CALL]
-    return rows(items, max(1, bisect_right(list(accumulate(sizes)), limits.ITEM_BATCH)))
+    sizes = items.order_by("id").values_list(SIZE, flat=True)[: limits.ITEMS_PER_CALL]
+    return rows(items, fitting(sizes, limits.ITEM_BATCH))
 
 
 def _standing(claim: str) -> QuerySet[Item]:

@@ -157,7 +157,7 @@ def put(request: HttpRequest, name: str, body: PutIn) -> Any:
 def list_items(
     request: HttpRequest, name: str, paging: Query[Paging], state: ItemState | None = None
 ) -> Any:
-    return paging.page(queues.items_of(name, state), "id")
+    return paging.page(queues.items_of(name, state), "id", queues.SIZE)
 
 
 @router.post("/{name}/claim", response=ClaimOut)

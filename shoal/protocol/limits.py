@@ -36,6 +36,7 @@ SERIES_ROUNDS = 5000  # the latest are kept
 STAGES_SHOWN = 2000  # at a time, on a job's page
 EVENTS_SHOWN = 500
 RESULT_ROWS_SHOWN = 1000
+PAGE_TEXT = 8 * MB  # of log chunks or queue items in one page of a list
 TIMELINE_PAGE = 20_000  # attempts
 UPDATE_EVERY = 0.08  # changes gather this long before pages get them
 BEACON_EVERY = 2.0

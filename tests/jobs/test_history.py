@@ -13,6 +13,7 @@ from cluster.models import File, Hold
 from jobs import counters, holds, retention, totals
 from jobs.models import Attempt, Job, LogChunk, Stage, Tally
 from jobs.search import JobFilter
+from shoal.protocol import limits
 from shoal.protocol.files import PAYLOADS
 from tests.jobs.test_diagnosis import ZEROS
 
@@ -135,3 +136,16 @@ def test_the_index_finds_what_a_scan_would():
     wanted |= {"keyerror: '": "failed", "30-01": "failed"}
     assert {text: found(text) for text in wanted} == {text: {job} for text, job in wanted.items()}
     assert (found("absent"), len(found("ommo"))) == (set(), 600)
+
+
+def test_a_page_of_logs_is_bounded_by_its_size(admin_client, monkeypatch):
+    monkeypatch.setattr(limits, "PAGE_TEXT", 5)
+    (job,) = jobs("job", driver_incarnation=2)
+    for offset, text in enumerate(["ab", "cde", "too long", "f"]):
+        job.log_chunks.create(source=f"driver.{1 + offset // 2}", offset=offset, text=text)
+    pages, cursor = [], ""
+    while cursor is not None:
+        page = admin_client.get(f"/api/v1/jobs/job/logs?source=driver&cursor={cursor}").json()
+        pages.append([chunk["text"] for chunk in page["items"]])
+        cursor = page["next"]
+    assert pages == [["ab", "cde"], ["too long"], ["f"]]
