@@ -129,8 +129,8 @@ def measure(lines: list[str], short: Cluster, long: Cluster, repeats: int) -> di
     times: dict[str, Any] = defaultdict(lambda: ([], [], []))
     for turn in range(repeats):
         for line in lines:
-            # Those that take longest vary least.
-            if turn >= 2 and (line.startswith("shoal") or "-> started" in line):
+            # Commands take longest, and vary least.
+            if turn >= 3 and line.startswith("shoal"):
                 continue
             for side, own in zip(sides[: 2 + ("<job>" in line)], times[line], strict=False):
                 if min(own, default=0) < 2000:
