@@ -36,8 +36,8 @@ def node(
     """Join this machine to a cluster."""
     from shoal.local import joining
     from shoal.local.home import Home
+    from shoal.local.machine import machine_memory, machine_slots
     from shoal.local.node_config import NodeConfig
-    from shoal.local.shape import machine_memory, machine_slots
     from shoal.protocol.options import parse_size
 
     host = host or joining.address_towards(join)

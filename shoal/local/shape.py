@@ -1,15 +1,10 @@
 """How many nodes a cluster on this machine has, and what each gets of it."""
 
-import os
-import sys
 from dataclasses import dataclass
-
-import psutil
 
 from shoal.local.home import Home
 
 DEFAULT_PORT = 8800
-_MEMORY_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -33,11 +28,3 @@ def storing_shape(home: Home) -> tuple[int, int]:
     nodes = max((n for n, f in numbered.items() if any(f.glob("blocks/*/*"))), default=1)
     members = (numbered[n] / "member" for n in numbered if n <= nodes)
     return nodes, max(1, len({file.read_text() for file in members if file.exists()}))
-
-
-def machine_slots() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def machine_memory() -> int:
-    return int(psutil.virtual_memory().total * _MEMORY_SHARE)

@@ -11,9 +11,10 @@ from contextlib import ExitStack, contextmanager
 from shoal.errors import ClusterError
 from shoal.local import redis_server
 from shoal.local.home import Home, read_json, write_private
+from shoal.local.machine import machine_memory, machine_slots
 from shoal.local.node_config import NodeConfig
 from shoal.local.processes import Supervised
-from shoal.local.shape import Shape, machine_memory, machine_slots
+from shoal.local.shape import Shape
 
 # For freezes and full logs, which cost more to find than deaths do.
 _LOOK_EVERY = 1.0
