@@ -5,12 +5,14 @@ import os
 import secrets
 import sys
 import threading
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from types import TracebackType
 from typing import Any, Self
 
 from msgspec import msgpack
 
+from shoal.client.http import Connection
 from shoal.client.job import JobClient
 from shoal.context.context import Context
 from shoal.context.modules import LoadedModules
@@ -25,6 +27,8 @@ from shoal.protocol.requests import ClientSeen
 from shoal.runtime.failures import describe_driver_error, is_users
 
 _INCARNATION = 1
+# The user's own error matters more than a cluster that cannot be told of it.
+_PARTING_PATIENCE = 5.0
 
 
 class ConnectedContext(Context):
@@ -77,8 +81,7 @@ class ConnectedContext(Context):
             if error is None:
                 self._session.client.end(end)
             else:
-                # The user's own error matters more than a cluster that cannot be told of it.
-                self._session.client.connection.patience = 5
+                self._session.client.connection.patience = _PARTING_PATIENCE
                 with suppress(Error):
                     self._session.client.end(end)
 
@@ -120,17 +123,32 @@ def connect(
     request = Open(Versions(), secrets.token_hex(16), name, checked, limits.NOTEBOOK_CLIENT_SILENCE)
     with ExitStack() as resources:
         connection = resources.enter_context(reach_cluster(url, token))
-        briefing = msgpack.decode(connection.post("/jobs", request), type=Briefing)
-        client = JobClient(connection.url, briefing)
-        resources.enter_context(closing(client.connection))
-        for variable, value in briefing.secrets.items():
-            resources.callback(_restore, variable, os.environ.get(variable))
-            os.environ[variable] = value
-        session = Session(client, _INCARNATION, os.getcwd, code := LoadedModules())
-        context = ConnectedContext(session, resources.pop_all())
-    try:
-        context._originals = equip(session, code)
-    except BaseException as error:
-        context._end(error)
-        raise
+        context = None
+        try:
+            client = resources.enter_context(_opened(connection, request))
+            for variable, value in client.briefing.secrets.items():
+                resources.callback(_restore, variable, os.environ.get(variable))
+                os.environ[variable] = value
+            session = Session(client, _INCARNATION, os.getcwd, code := LoadedModules())
+            context = ConnectedContext(session, owned := ExitStack())
+            context._originals = equip(session, code)
+            owned.push(resources.pop_all())
+        except BaseException as error:
+            if context is not None:
+                context._end(error)
+            elif isinstance(error, KeyboardInterrupt):
+                # A request that was cut short may have arrived. A second one finds the same job.
+                connection.patience = _PARTING_PATIENCE
+                with suppress(Error), _opened(connection, request) as client:
+                    client.connection.patience = _PARTING_PATIENCE
+                    client.end(End(_INCARNATION, "cancelled"))
+            raise
     return context
+
+
+@contextmanager
+def _opened(connection: Connection, request: Open) -> Iterator[JobClient]:
+    briefing = msgpack.decode(connection.post("/jobs", request), type=Briefing)
+    client = JobClient(connection.url, briefing)
+    with closing(client.connection):
+        yield client

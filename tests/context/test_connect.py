@@ -74,6 +74,23 @@ def test_ctrl_c_while_an_action_is_sent_cancels_it(cluster, sc, gate, monkeypatc
     assert sc.range(4).sum() == 6
 
 
+@pytest.mark.parametrize("step", ["Connection.post", "Session", "equip"])
+def test_ctrl_c_inside_connect_cancels_its_job(cluster, monkeypatch, step):
+    post, name = Connection.post, f"cut off at {step}"
+
+    def interrupted(*arguments):
+        monkeypatch.undo()
+        if step == "Connection.post":
+            post(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(f"shoal.context.connection.{step}", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        cluster.connect(name=name)
+    jobs = cluster.get("/jobs")["items"]
+    assert [job["state"] for job in jobs if job["name"] == name] == ["cancelled"]
+
+
 def open_job(cluster, versions, patience):
     opening = Open(versions, os.urandom(8).hex(), "client", Options(), patience)
     return msgpack.decode(
