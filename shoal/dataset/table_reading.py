@@ -56,10 +56,10 @@ def as_table(
         return ReadTable(operator.id, operator.name, reader, operator.shares)
     if not (isinstance(operator, ReadFiles) and isinstance(operator.reader, JsonReader)):
         return None
-    columns = JsonColumns(operator.reader)
     if schema is None:
-        schemas = survey(session, "find columns", JsonSurvey(columns), operator.shares)
-        schema = _unified([("the JSON records", each) for each in schemas])
+        finder = JsonSurvey(JsonColumns(operator.reader))
+        found = survey(session, "find columns", finder, operator.shares)
+        schema = finder.decide(found, operator.shares)
     reader = TableReader.of(JsonColumns(operator.reader, schema), schema, operator.reader.folders)
     return ReadTable(operator.id, operator.name, reader, operator.shares)
 
