@@ -2,18 +2,21 @@
 
 import gzip
 import json
-import math
+import tarfile
+import zipfile
 
 import psutil
 import pytest
 
 from shoal.protocol import limits
+from tests.support.caps import capped_web
 from tests.support.clusters import Cluster
 from tests.support.needs import need
 
 # Time is counted on the CPU, which a busy machine does not stretch.
 CAPPED_PROGRAM = """
 import resource, time, psutil
+from shoal.hadoop.job import run as streaming
 
 def cap():
     memory = psutil.Process().memory_info().data + (768 << 20)
@@ -44,13 +47,9 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def capped_web(cluster):
-    web = psutil.Process(cluster.described["pids"]["web"])
-    memory, seconds = web.memory_info().data + 512 * limits.MB, sum(web.cpu_times()[:2]) + 10
-    web.rlimit(psutil.RLIMIT_DATA, (memory, psutil.RLIM_INFINITY))
-    web.rlimit(psutil.RLIMIT_CPU, (math.ceil(seconds), psutil.RLIM_INFINITY))
-    yield
-    assert cluster.described["pids"]["web"] == web.pid
+def cap(cluster):
+    with capped_web(cluster):
+        yield
 
 
 def run(cluster, expression, **params):
@@ -133,6 +132,31 @@ def test_files_that_are_too_large_to_travel(cluster, tmp_path):
     modules = {"large.py": "#" * (limits.MODULES + 1)}
     answer = cluster.api.post("/jobs", json={"source": "def main(sc): ...", "modules": modules})
     assert refusal(answer) == (400, "the program's modules and files are past 32 MB")
+
+
+def write_huge_tar(path):
+    member = tarfile.TarInfo("zeros")
+    member.size = limits.UNPACKED + 4 * limits.MB
+    zeros = gzip.compress(bytes(4 * limits.MB)) * (1 + member.size // (4 * limits.MB))
+    path.write_bytes(gzip.compress(member.tobuf()) + zeros)
+
+
+def write_crowded_zip(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("empty", "")
+        archive.filelist *= limits.ARCHIVE_MEMBERS + 1
+
+
+@pytest.mark.parametrize(
+    ("write", "said"),
+    [(write_huge_tar, "holds more than 8 GB"), (write_crowded_zip, "more than 250,000 members")],
+)
+def test_an_archive_that_unpacks_to_too_much(cluster, tmp_path, write, said):
+    write(archive := tmp_path / "archive")
+    (tmp_path / "in").write_text("a\n")
+    flags = f"-input {tmp_path}/in -output {tmp_path}/out -mapper cat -archives {archive}"
+    source = CAPPED_PROGRAM.format(f"streaming(sc._session, {flags.split()})")
+    assert said in cluster.run(source, {"retries": 0, "files": [str(archive)]})["error"]
 
 
 def test_a_line_without_end_in_a_small_compressed_file(cluster, tmp_path):

@@ -1,8 +1,12 @@
+import tracemalloc
+from collections import Counter
+
 import httpx
 
 from shoal.client.http import Connection
 from shoal.protocol import limits
 from shoal_site.rates import Rates
+from tests.support.caps import capped_web
 
 
 def test_a_burst_passes_and_then_the_steady_rate():
@@ -17,6 +21,16 @@ def test_a_burst_passes_and_then_the_steady_rate():
     assert [rates.wait(1) for _ in range(burst + 1)].count(0) == burst
 
 
+def test_memory_does_not_grow_with_the_number_of_callers():
+    rates = Rates(4)
+    tracemalloc.start()
+    try:
+        assert not any(map(rates.wait, range(100_000)))
+        assert tracemalloc.get_traced_memory()[1] < 5 * limits.MB
+    finally:
+        tracemalloc.stop()
+
+
 def test_one_caller_is_refused_while_others_and_its_jobs_go_on(start_cluster):
     cluster = start_cluster(SHOAL_REQUEST_RATE="0.5")
 
@@ -28,6 +42,10 @@ def test_one_caller_is_refused_while_others_and_its_jobs_go_on(start_cluster):
         refused = refusal(method, path)
         seconds = int(refused.headers["Retry-After"])
         assert refused.json()["detail"].endswith(f"0.5 requests a second; try again in {seconds} s")
+    with capped_web(cluster):
+        flood = Counter(cluster.api.get("/jobs").status_code for _ in range(500))
+    assert flood.most_common(1)[0][0] == 429
+    assert flood.keys() <= {200, 429}
     assert httpx.get(f"{cluster.url}/sign-in/", trust_env=False).status_code == 200
     for path in ["/healthz", "/static/shoal.svg"] * 10:
         assert cluster.api.get(cluster.url + path).status_code == 200
