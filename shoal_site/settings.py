@@ -1,5 +1,7 @@
 """Set by DATABASE_URL, REDIS_URL and SHOAL_* variables. The defaults suit one machine."""
 
+import math
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,20 +18,30 @@ _home = Home.current()
 _here = Path(__file__).parent
 _assets = _here if (_here / "templates").is_dir() else _here.parent
 
+
+def _number(variable: str, default: float) -> float:
+    """Not `env.float`, which drops letters and commas: it takes "1y" and "1,000" for 1."""
+    text = env.str(variable, "") or str(default)
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise SystemExit(f"{variable} must be a plain number, 0 or more, not {text!r}")
+
+
 # Django refuses to sign anything while this is empty.
 SECRET_KEY = env.str("SHOAL_SECRET_KEY", "") or (read_json(_home.path / "secrets.json") or {}).get(
     "secret_key", ""
 )
 PUBLIC_URL = env.str("SHOAL_PUBLIC_URL", "http://127.0.0.1:8800").rstrip("/")
 REDIS_URL = env.str("REDIS_URL", "redis://127.0.0.1:6379/0")
-REQUEST_RATE = env.float("SHOAL_REQUEST_RATE", limits.REQUEST_RATE) or float("inf")
+REQUEST_RATE = _number("SHOAL_REQUEST_RATE", limits.REQUEST_RATE) or math.inf
 DEMO = env.bool("SHOAL_DEMO", False)
 REPLICAS = env.int("SHOAL_REPLICAS", limits.REPLICAS)
-REPAIR_AFTER = env.float("SHOAL_REPAIR_AFTER", limits.REPAIR_AFTER)
+REPAIR_AFTER = _number("SHOAL_REPAIR_AFTER", limits.REPAIR_AFTER)
 # In days after a job's end.
-KEEP_SCRATCH = env.float("SHOAL_KEEP_SCRATCH", 7)
-KEEP_LOGS = env.float("SHOAL_KEEP_LOGS", 30)
-KEEP_HISTORY = env.float("SHOAL_KEEP_HISTORY", 90)
+KEEP_SCRATCH = _number("SHOAL_KEEP_SCRATCH", 7)
+KEEP_LOGS = _number("SHOAL_KEEP_LOGS", 30)
+KEEP_HISTORY = _number("SHOAL_KEEP_HISTORY", 90)
 DEBUG = False
 ALLOWED_HOSTS = [
     urlsplit(PUBLIC_URL).hostname,
@@ -40,6 +52,8 @@ ALLOWED_HOSTS = [
 
 if env.str("DATABASE_URL", ""):
     DATABASES = {"default": env.db()}
+    if not DATABASES["default"].get("ENGINE"):
+        raise SystemExit("DATABASE_URL must start with postgresql:// or sqlite://")
 else:
     DATABASES = {
         "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": _home.path / "shoal.sqlite3"}

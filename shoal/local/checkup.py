@@ -44,10 +44,7 @@ def server_settings() -> Iterator[Finding]:
     if url := os.environ.get("REDIS_URL"):
         yield _redis(url)
     if os.environ.get("DATABASE_URL"):
-        deploy = os.environ.get("SHOAL_PUBLIC_URL", "").startswith("https:")
-        checks = ["check", "--database=default", "--fail-level=WARNING", *["--deploy"] * deploy]
-        yield _django(checks, "the database and settings", "mend DATABASE_URL or that setting")
-        yield _django(["migrate", "--check"], "the database's tables", "run `shoal setup`")
+        yield from _database()
 
 
 def _redis(url: str) -> Finding:
@@ -61,14 +58,34 @@ def _redis(url: str) -> Finding:
     return Finding("Redis answers")
 
 
-def _django(arguments: list[str], what: str, fix: str) -> Finding:
+def _database() -> Iterator[Finding]:
+    deploy = os.environ.get("SHOAL_PUBLIC_URL", "").startswith("https:")
+    if said := _django(
+        "check", "--database=default", "--fail-level=WARNING", *["--deploy"] * deploy
+    ):
+        yield _trouble(said)
+    elif (said := _django("migrate", "--check")) is None:
+        yield Finding("the database and settings are in order")
+    else:
+        yield _trouble(said) if said else Finding("the database lacks tables", "run `shoal setup`")
+
+
+def _django(*arguments: str) -> list[str] | None:
+    """What a command said of its failure; None if it succeeded."""
     command = [sys.executable, "-P", "-m", "django", *arguments, "--settings=shoal_site.settings"]
     done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode == 0:
-        return Finding(f"{what} are in order")
     lines = done.stderr.splitlines()
     said = [line for line in lines if line.startswith(("?:", "django."))] or lines[-1:]
-    return Finding("\n".join([f"{what} are not in order", *dict.fromkeys(said)]), fix)
+    return list(dict.fromkeys(said)) if done.returncode else None
+
+
+def _trouble(said: list[str]) -> Finding:
+    text = "\n".join(said)
+    if "django.db." in text:
+        return Finding(f"cannot use the database\n{text}", "start it, or mend DATABASE_URL")
+    key = "set SHOAL_SECRET_KEY to 50 or more random characters, the same on every server"
+    fix = key if "SECRET_KEY" in text else "mend that setting"
+    return Finding(f"the settings are not in order\n{text}", fix)
 
 
 def cluster(connection: Connection) -> Iterator[Finding]:

@@ -1,10 +1,13 @@
 """Doctor, backup and restore, logs, retention and a rolling restart."""
 
 import json
+import re
+import secrets
 import shutil
 import stat
 import subprocess
 import sys
+from tempfile import mkdtemp
 
 import pytest
 
@@ -24,19 +27,28 @@ def test_doctor_says_what_to_fix(cluster, tmp_path):
     for environment, advice in [
         ({"REDIS_URL": "redis://127.0.0.1:1"}, "mend REDIS_URL"),
         ({"DATABASE_URL": f"sqlite:///{tmp_path}/new", "SHOAL_SECRET_KEY": "x"}, "shoal setup"),
+        (
+            {"DATABASE_URL": "postgres://127.0.0.1:1/a", "SHOAL_SECRET_KEY": "x"},
+            "start it, or mend",
+        ),
+        ({"DATABASE_URL": "a", "SHOAL_SECRET_KEY": "x"}, "DATABASE_URL must start with"),
+        ({"DATABASE_URL": f"sqlite:///{tmp_path}/new"}, "set SHOAL_SECRET_KEY"),
+        ({"SHOAL_KEEP_HISTORY": "1y"}, "SHOAL_KEEP_HISTORY must be a plain number"),
         ({"SHOAL_URL": cluster.url, "SHOAL_TOKEN": "wrong"}, "SHOAL_TOKEN"),
     ]:
-        checked = run_shoal(tmp_path, "doctor", **environment)
+        checked = run_shoal(mkdtemp(dir=tmp_path), "doctor", **environment)
         assert checked.returncode == 1
         assert advice in checked.stdout
 
 
 def test_djangos_deployment_checks_are_clean_in_the_production_shape(tmp_path, pytestconfig):
+    manual = (pytestconfig.rootpath / "docs/deployment.md").read_text()
+    [size] = re.findall(r"openssl rand -hex (\d+)", manual)
     environment = environment_for(
         tmp_path,
         DATABASE_URL="postgresql://shoal@127.0.0.1:1/shoal",
         SHOAL_PUBLIC_URL="https://shoal.example",
-        SHOAL_SECRET_KEY="0123456789abcdef" * 4,
+        SHOAL_SECRET_KEY=secrets.token_hex(int(size)),
     )
     command = [sys.executable, "manage.py", "check", "--deploy", "--fail-level=WARNING"]
     subprocess.run(command, env=environment, cwd=pytestconfig.rootpath, check=True)
