@@ -67,9 +67,10 @@ class Spark:
 
     def read(self, kind, path):
         if kind == "text":
-            return self.spark.sparkContext.textFile(path)
+            # It would otherwise run a task for each small file.
+            return self.spark.sparkContext.textFile(path).coalesce(4)
         if kind == "files":
-            return self.spark.sparkContext.binaryFiles(path)
+            return self.spark.sparkContext.binaryFiles(path).coalesce(4)
         return self.spark.read.load(path, kind, header=True, inferSchema=True).rdd
 
     def write(self, kind, source, out):
@@ -106,7 +107,7 @@ def time_engine(name, folder, sizes):
 
 
 def main():
-    from benchmarks.__main__ import ROOT, peers_python, shoal_cluster
+    from benchmarks.engines import ROOT, peers_python, shoal_cluster
 
     parser = argparse.ArgumentParser(prog="python -m benchmarks.formats", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the benchmark's inputs")

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.__main__ import TOOLS, measure, measure_shapes, parser_for, peers_python
+from benchmarks.engines import TOOLS, measure, measure_shapes, parser_for, peers_python
 
 ROWS, FEATURES, RATINGS = 1_000_000, 32, 2_000_000
 # Shoal's quality counts as equal if it is no worse than this many times Spark's.

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import shoal
-from benchmarks.__main__ import shoal_cluster
+from benchmarks.engines import shoal_cluster
 
 KEYS, ROUNDS = 20_000, 200
 

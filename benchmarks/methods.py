@@ -6,13 +6,10 @@ import os
 import statistics
 import subprocess
 import sys
-from pathlib import Path
 
+from benchmarks.engines import ROOT, SLOTS, peers_python
 from benchmarks.method_cases import CASES, SHAPES, applies
 from tests.support.clusters import environment_for, temporary_cluster
-
-ROOT = Path(__file__).parent.parent
-SLOTS = 2
 
 
 def measure(engine, python, records, chosen, environment):
@@ -29,7 +26,6 @@ def main():
     parser.add_argument("--shapes", default=",".join(SHAPES))
     parser.add_argument("--records", type=int, default=300_000)
     parser.add_argument("--share", default="1/1", help="2/5 runs the second of every five cases")
-    parser.add_argument("--python", default=ROOT / ".tools/peers/bin/python", help="with PySpark")
     arguments = parser.parse_args()
     shapes, (nth, of) = arguments.shapes.split(","), map(int, arguments.share.split("/"))
     every = [(s, case) for case in arguments.methods for s in shapes if applies(s, case)]
@@ -38,7 +34,7 @@ def main():
         ours = measure(
             "shoal", sys.executable, arguments.records, chosen, environment_for(cluster.home)
         )
-    theirs = measure("spark", arguments.python, arguments.records, chosen, os.environ)
+    theirs = measure("spark", peers_python(), arguments.records, chosen, os.environ)
     ratios = {case: theirs[case][0] / ours[case][0] for case in chosen}
     print("| data | method | Shoal | Spark | × Spark |\n| --- | --- | --- | --- | --- |")
     for case in sorted(chosen, key=ratios.get):

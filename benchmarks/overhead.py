@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.__main__ import peers_python
+from benchmarks.engines import peers_python
 from tests.support.clusters import SHOAL, Cluster, environment_for
 from tests.support.postgres import Postgres
 

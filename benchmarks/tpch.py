@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import tpch_inputs
-from benchmarks.__main__ import ROOT, SLOTS, peers_python
 from benchmarks.agreement import difference
+from benchmarks.engines import ROOT, SLOTS, peers_python
 from benchmarks.sql_generated import is_split, reference
 from tests.support.clusters import temporary_cluster
 from tests.support.waiting import until
