@@ -21,6 +21,7 @@ Form = Literal["lines", "text", "other"]
 _STILL, _STILL_MID_LINE = 0.1, 2.0
 _TAIL = 64 * KB
 _UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", "~")
+_ON_ROTATION = ". A log that is rotated needs a glob that takes in its older names, as in '*.log*'"
 
 
 class _Read(NamedTuple):
@@ -142,10 +143,11 @@ class Watched:
             and _tail(file, read.size) == (read.tail, True)
         ):
             return read.size
+        replaced = arrival.read_as != key
         raise InputError(
             f"{file.path} was changed after the stream had read it. Move it away; a copy under "
             "another name is read whole, as a new file. Write files under a name that starts "
-            "with '.', and rename them when they are whole"
+            "with '.', and rename them when they are whole" + _ON_ROTATION * replaced
         )
 
     def _note(self, key: str) -> None:

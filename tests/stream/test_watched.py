@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from shoal.errors import InputError
 from shoal.storage.inputs import InputFile
 from shoal.stream.ledger import Ledger
 from shoal.stream.watched import Watched
@@ -71,3 +72,9 @@ def test_an_identity_taken_just_after_a_rotation_misleads_no_later_look(folder, 
         folder.watched.look()
         assert list(folder.watched.unread()) == []
     assert folder.take(log="y", old="x") == ["log"]
+
+
+def test_a_log_that_is_rotated_out_of_the_glob_says_what_to_watch(folder):
+    folder.take(log="x")
+    with pytest.raises(InputError, match="rotated needs a glob that takes in its older names"):
+        folder.take(log="y")
