@@ -16,6 +16,8 @@ class BadRecord:
     record: Any
     origin: str
     error: str
+    # How many records come before it in the file, of the batch that is yielded after it.
+    ahead: int = 0
 
 
 class Reader:

@@ -3,6 +3,7 @@
 import codecs
 import io
 import sys
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from shoal.protocol.limits import KB, LINE, MB
 from shoal.storage.paths import InputFile
 
 T = TypeVar("T")
+# Given a chunk's records, the index and the error of those that are known to be bad.
+Finder = Callable[[list[str]], dict[int, str]]
 
 CHUNK = 128 * KB
 _SIGNATURES = {
@@ -34,6 +37,10 @@ _SIGNATURES = {
 
 class UnreadableError(Exception):
     """A chunk has a record that cannot be parsed. The text is about a chunk of one record."""
+
+    def __init__(self, why: object, find: Finder = lambda records: {}) -> None:
+        super().__init__(why)
+        self.find = find
 
 
 def middle(lines: bytes) -> int:
@@ -127,8 +134,13 @@ class LineReader(Reader):
         chunks: Iterable[tuple[int, bytes]],
         parse: Callable[[bytes], T],
         halve: Callable[[bytes], int] = middle,
+        divide: Callable[[bytes], list[tuple[int, bytes]]] = lambda chunk: [],
     ) -> Iterator[T | BadRecord]:
-        """Parse consecutive chunks. One that fails is halved until its bad records stand alone."""
+        """Parse consecutive chunks. One that fails is halved until its bad records stand alone.
+
+        That is slow for many. After the first, the parser is asked to name them among those that
+        `divide` gives, each with the number of lines before it.
+        """
         line = 0
         for offset, whole in chunks:
             pending = [whole]
@@ -142,14 +154,53 @@ class LineReader(Reader):
                 try:
                     yield parse(chunk)
                 except UnreadableError as error:
-                    if cut := halve(chunk):
+                    if not (cut := halve(chunk)):
+                        unread = len(chunk) + sum(map(len, pending))
+                        line = line or self.line_at(file, offset + len(whole) - unread)
+                        yield BadRecord(self._as_written(chunk), place(file, line), str(error))
+                    elif line and (found := self._pick(file, line, divide(chunk), parse, error)):
+                        yield from found
+                    else:
                         pending += chunk[cut:], chunk[:cut]
                         continue
-                    unread = len(chunk) + sum(map(len, pending))
-                    line = line or self.line_at(file, offset + len(whole) - unread)
-                    yield BadRecord(self._as_written(chunk), place(file, line), str(error))
                 if line:
                     line += chunk.count(b"\n")
+
+    def _pick(
+        self,
+        file: InputFile,
+        line: int,
+        records: list[tuple[int, bytes]],
+        parse: Callable[[bytes], T],
+        error: UnreadableError,
+    ) -> list[T | BadRecord]:
+        """The bad records and then all the others as one; or nothing, if some cannot be named."""
+        bad: list[tuple[int, bytes, str]] = []
+        while found := self._find(records, error):
+            bad += ((*records[at], why) for at, why in found.items())
+            records = [record for at, record in enumerate(records) if at not in found]
+            try:
+                good = parse(b"".join([record for _, record in records]))
+            except UnreadableError as another:
+                error = another
+                continue
+            picked = (
+                BadRecord(
+                    self._as_written(record), place(file, line + at), why, bisect(records, (at,))
+                )
+                for at, record, why in sorted(bad)
+            )
+            return [*picked, good]
+        return []
+
+    def _find(self, records: list[tuple[int, bytes]], error: UnreadableError) -> dict[int, str]:
+        texts, undecoded = [], {}
+        for at, (_, record) in enumerate(records):
+            try:
+                texts.append(self.decode(record).rstrip("\r\n"))
+            except UnreadableError as why:
+                undecoded[at] = str(why)
+        return undecoded or error.find(texts)
 
     def _as_written(self, record: bytes) -> str | bytes:
         try:

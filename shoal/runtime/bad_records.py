@@ -44,13 +44,14 @@ def sift(
             advice = more if allowed else "To skip such records, set max_bad_records"
             raise InputError(f"{batch.origin}: {batch.error}. {advice}")
         else:
-            gaps.append(count)
+            gaps.append(count + batch.ahead)
             if scope:
                 _keep(scope, batch)
 
 
 def _keep(scope: Scope, bad: BadRecord, traceback: str = "") -> None:
-    entry = vars(bad) | {"traceback": traceback}
+    entry = {"record": bad.record, "origin": bad.origin, "error": bad.error}
+    entry["traceback"] = traceback
     try:
         scope.bad.append(frames.encode([entry]))
     except Exception:

@@ -11,10 +11,14 @@ from hypothesis import strategies as st
 import shoal
 from shoal.formats import Piece
 from shoal.formats.csv.layout import Dialect
+from shoal.formats.csv.reader import CsvReader
 from shoal.formats.csv.rows import CsvRows
+from shoal.formats.csv.spellings import declared
 from shoal.formats.csv.survey import CsvSurvey
+from shoal.formats.files import BadRecord
 from shoal.formats.key_folders import KeyFolders
 from shoal.formats.tables import TableReader
+from shoal.runtime.bad_records import sift
 from shoal.storage.paths import list_inputs
 from tests.formats.reading import read
 
@@ -65,11 +69,14 @@ def test_csv_as_people_save_it(cut, text):
         ("a,n\nw,1.5\nx,oops\ny,2\nz,3\n", "line 3: 'oops' is unlike"),
         ("a,n\nx,2\ny,1.5-\n", "line 3: '1.5-' is unlike"),
         ("a;n\nw;3\nx;1.234\n", "'1.234', can be read in two ways.*decimal="),
+        ("ann,2019,2020\nbob,2001,2007\n", "line 1 looks like data"),
         ("1,x\n2,y\n", "line 1 looks like data"),
         ("a,b\n1,2\n3,4\n5\n", "line 4: it has 1 fields"),
         ('a,b\n1,2\n3,"open\n4,5\n', "line 3: a quote opens"),
         ("id,name,n\n1,x,2\nTotal,,2\n", "a row of totals"),
         ("name,n\nx,1.5\ny,2\nTotal,3.5\n,\n", "line 4 looks like a row of totals.*footer=1"),
+        ("name,n\nx,$1.50\ny,$2\nTotal,$3.50\n", "line 4 looks like a row of totals"),
+        ("name,n\nx,1\ny,2\nAverage,1.5\n", "line 4 looks like a row of totals"),
         ("name,n\nx,1\ny,2\n,3\n", "line 4 looks like a row of totals"),
         ("n,name\n1,x\n2,y\nSource: our shop,\n", "line 4 looks like .* a note"),
         ("t,mass\ns,kg\n1,2.5\n", "line 2 has words above numbers.*subheader=1"),
@@ -109,6 +116,14 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
         ("name,room\nann,lobby\nbob,12\ncy,14\n", {}, ["lobby", "12", "14"]),
         ("word,n\nword,1\na,2\ntotal,7\n", {}, [1, 2, 7]),
         ("name,n\nx,1\ny,2\nz,\n", {}, [1, 2, None]),
+        ("firm,n,note\nShell,3,a\nBP,2,\nTotal,4,\n", {}, ["a", None, None]),
+        ('id,text\n1,x\n2,"a\nTotal, b"\n', {}, ["x", "a\nTotal, b"]),
+        ("name,admin\nann,admin\nbob,no\n", {}, ["admin", "no"]),
+        ("ip\n192.168.100.101\n10.200.100.255\n", {}, ["192.168.100.101", "10.200.100.255"]),
+        ("n\n1.200.100.100\n1.999.000\n", {}, [1200100100, 1999000]),
+        ("change\n+1.5\n-2\n+0.25\n", {}, [1.5, -2.0, 0.25]),
+        ("phone\n+4412345\n+3312345\n", {}, ["+4412345", "+3312345"]),
+        ("country,2019,2020\nFR,1.5,2.5\n", {}, [2.5]),
         ("cost\n$1\n$2\n", {}, ["$1", "$2"]),
         ("n\n$1.5\n#DIV/0!\n2\n", {"types": {"n": float}}, [1.5, None, 2.0]),
         ("n\n(1.5)\n2.5-\n-$3\n", {"types": {"n": float}}, [-1.5, -2.5, -3.0]),
@@ -124,6 +139,57 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
 def test_a_columns_values_follow_the_evidence_or_the_option(cut, text, options, last):
     for pieces in cut(text.encode())[:: 1 if "footer" in options else 5]:
         assert repr([[*row.values()][-1] for row in read_csv(pieces, **options)]) == repr(last)
+
+
+# Each row, and whether it is good, bad or empty.
+ROW = st.sampled_from(
+    [
+        *(
+            (row, "good")
+            for row in ["1,x,", '$2,"a\nb",', 'NA,5" é,2024-01-31', "007,x,\r", ',",",']
+        ),
+        *(
+            (row, "bad")
+            for row in ["7", "1,\udce9,", '1,"a\nb",3,é\r', "x,y,", "1,y,soon", "1,y,2024-02-31"]
+        ),
+        *((row, "empty") for row in ["", ",,", " ;"]),
+    ]
+)
+
+
+def sifted(path, rows):
+    """The good rows, the bad ones, and how many good ones came before each of those."""
+    path.write_text("\n".join(["n,t,d", *rows, ""]), "utf-8", "surrogateescape")
+    (file,) = list_inputs(path, None)
+    columns = {"n": declared(int), "t": declared(str), "d": declared(dt.date)}
+    reader = CsvReader(CsvRows(dialect=Dialect(",", None, 1, 0, 0)), columns)
+    found = list(reader.scan(Piece(file, 0, file.size), list(columns), ()))
+    good = list(sift(iter(found), len(rows), None, gaps := []))
+    return good, [each for each in found if isinstance(each, BadRecord)], gaps
+
+
+@given(st.lists(ROW, max_size=12))
+def test_bad_rows_are_picked_out_with_their_lines(tmp_path_factory, rows):
+    path = tmp_path_factory.getbasetemp() / "bad-rows.csv"
+    good, bad, gaps = sifted(path, [row for row, _ in rows])
+    line, count, expected = 2, 0, []
+    for row, kind in rows:
+        if kind == "bad":
+            written = b"1,\xe9," if "\udce9" in row else row.rstrip("\r")
+            expected.append((written, f"{path}, line {line}", count))
+        line, count = line + 1 + row.count("\n"), count + (kind == "good")
+    assert [(b.record, b.origin, gap) for b, gap in zip(bad, gaps, strict=True)] == expected
+    assert sum(map(len, good)) == count
+
+
+def test_many_bad_rows_leave_the_good_ones_in_few_batches(tmp_path):
+    rows = [{0: "7", 50: "x,y,"}.get(n % 100, f"{n},x,") for n in range(20_000)]
+    good, bad, _ = sifted(tmp_path / "a.csv", rows)
+    assert [n for batch in good for n in batch["n"].to_pylist()] == [
+        n for n in range(20_000) if n % 50
+    ]
+    assert len(bad) == 400
+    assert len(good) < 20
 
 
 def test_totals_are_noticed_at_any_cut_and_with_every_type_given(cut):

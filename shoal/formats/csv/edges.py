@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from statistics import fmean
 
 from shoal.formats.csv.spellings import MARKERS, NO_VALUE
 
@@ -10,6 +11,7 @@ Cells = Sequence[str]
 
 _NUMBER_OR_DATE = re.compile(r"\s*[-+]?[.,]?\d[-\d.,:/ TZ+]*([eE][-+]?\d+)?\s*")
 _NO_WORD = re.compile(rf"{NO_VALUE}|(?i:nan|-?inf(inity)?)|[-+$<>(]?[\w.,-]*\d[\w.,-]*[%)]?")
+_SIGN = re.compile(r"^[$\x80-\xff]+ ?(?=\d)|(?<=\d) ?[$\x80-\xff]+$")
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|average)\b:?", re.IGNORECASE)
 
 
@@ -50,20 +52,31 @@ def is_footer(cells: Cells, above: Sequence[Cells], *, all_above: bool) -> bool:
     filled = [at for at, cell in enumerate(cells) if cell.strip()]
     if filled == [0]:
         return is_remark(cells, above)
+    cells, above = _bare(cells), [_bare(row) for row in above]
     label = cells[filled[0]].strip()
-    if _TOTAL.fullmatch(label) and (len(filled) < len(cells) or _values(above, filled[0])):
+    empty = set(range(len(cells))).difference(filled)
+    has_gap = any(all(at < len(row) and row[at].strip() for row in above) for at in empty)
+    if _TOTAL.fullmatch(label) and (has_gap or _values(above, filled[0])):
         return True
+    is_mean = label.casefold().startswith("average")
     if not (_TOTAL.match(label) or all(row[0].strip() for row in above)):
         return False
     for at in filter(lambda at: is_value(cells[at]), filled):
         for point in ".,":
             total = _number(cells[at], point)
             terms = [term for cell in _values(above, at) if (term := _number(cell, point))]
+            if is_mean and terms and math.isclose(total, fmean(terms), rel_tol=1e-2):
+                return True
             if not all_above and total > sum(terms) > 0:
                 return True
             if len(terms) > 1 and math.isclose(total, sum(terms), rel_tol=1e-4):
                 return True
     return False
+
+
+def _bare(cells: Cells) -> Cells:
+    """Without currency signs, which in Latin-1 may be several characters."""
+    return [_SIGN.sub("", cell) for cell in cells]
 
 
 def _number(cell: str, point: str) -> float:

@@ -30,6 +30,7 @@ _TYPES = {"int64": "int", "double": "float", "bool": "bool", "date32[day]": "dat
 _NOT_WORDS = "(?i:true|false|nan|-?inf(inity)?)"
 _CODE = r"\d{2,}[eE]\d+"
 _VERSION = r"\d\d?\.(0|[1-9]\d?)"
+_ADDRESS = r"((1?\d?\d|2[0-4]\d|25[0-5])\.){3}(1?\d?\d|2[0-4]\d|25[0-5])"
 _NAMES_VERSIONS = re.compile(r"(?i:(.*[\W_])?version|release)|.*[a-z]Version")
 _NAMES_MONEY = re.compile(r"price|cost|amount|total|fee|rate|paid|balance", re.IGNORECASE)
 
@@ -51,6 +52,8 @@ class Evidence:
     stray_place: str = ""
     # The values that read as fractions but may be versions or codes. `None` once any cannot be.
     codes: frozenset[str] | None = frozenset()
+    # Whether every value is an IP address, which may also read as a number with its thousands.
+    are_addresses: bool = True
 
     @property
     def is_text(self) -> bool:
@@ -74,6 +77,8 @@ class Evidence:
             texts = texts.filter(pc.invert(odd))
             fitting = spellings.narrow(self.fitting, texts)
         self.fitting = fitting
+        if fitting and self.are_addresses:
+            self.are_addresses = all_match(spellings.cleaned(texts), _ADDRESS)
         if not fitting or "int" in fitting:
             return
         if self.example.strip(" -").isdigit():
@@ -109,7 +114,8 @@ def _common(seen: Sequence[Evidence]) -> frozenset[str] | None:
 
 def decimal_marks(columns: Iterable[Sequence[Evidence]]) -> set[str]:
     """Those that some column's numbers cannot be read without."""
-    fitting = [_common(seen) or frozenset() for seen in columns]
+    numbers = (seen for seen in columns if not all(each.are_addresses for each in seen))
+    fitting = [_common(seen) or frozenset() for seen in numbers]
     pairs = [(".", ","), (",", ".")]
     return {a for a, b in pairs for fit in fitting if f"float{a}" in fit and f"float{b}" not in fit}
 
@@ -125,6 +131,8 @@ def choose(
     """`kind` is what `types=` says. With `may_differ`, a comma may well be the decimal mark."""
     if not spellings.is_open(kind) or (common := _common(seen)) is None:
         return spellings.declared(kind or str, decimal)
+    if kind is None and all(each.are_addresses for each in seen):
+        return spellings.TEXT
     if decimal is None and marks == {","} and "float," in common:
         decimal = ","
     elif decimal is None and not may_differ and ("float" in common or marks == {"."}):

@@ -17,6 +17,7 @@ from shoal.formats.lines import UnreadableError
 
 DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 24
+_YEAR = re.compile(r" *(19|20)\d\d *")
 # No column is named like an e-mail address, a URL, a UUID or a date with its month in words.
 _NO_NAME = re.compile(
     r"\s*(\S+@\S+\.[A-Za-z]+|(\w+://|www\.)\S+|[\da-fA-F]{8}(-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
@@ -206,6 +207,16 @@ def _count_titles(rows: list[_Row]) -> int:
     return len(rows) - 1
 
 
+def _names_years(header: _Row, others: list[_Row]) -> bool:
+    """Whether its only values are a run of years, above columns that have none."""
+    places = [at for at, is_like_value in enumerate(header.shape) if is_like_value]
+    years = [int(header.cells[at]) for at in places if _YEAR.fullmatch(header.cells[at])]
+    steps = {later - earlier for earlier, later in pairwise(years)}
+    below = [row.cells[at] for row in others for at in places if at < len(row.cells)]
+    is_run = len(years) == len(places) and steps in ({1}, {-1})
+    return is_run and bool(below) and not any(map(_YEAR.fullmatch, below))
+
+
 def _find_header(path: str, rows: list[_Row]) -> _Row:
     titles = _count_titles(rows)
     table = rows[titles:]
@@ -219,6 +230,8 @@ def _find_header(path: str, rows: list[_Row]) -> _Row:
             f"{path}: line {header.line} or line {table[1].line} could be the header; {advice}"
         )
     shape = header.shape
+    if _names_years(header, table[1:]):
+        return header
     if any(shape) and (len(table) == 1 or any(row.shape == shape for row in table[1:])):
         raise InputError(
             f"{path}: line {header.line} looks like data, not a header; name the columns with "

@@ -39,17 +39,19 @@ def repeated_headers(layout: Layout, block: bytes) -> pa.Array | None:
 
 
 def _parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
-    misfits = []
+    misfits: dict[str, str] = {}
 
-    def skip_if_empty(row: arrow_csv.InvalidRow) -> str:
-        if not row.text.encode().strip(BLANK):
-            return "skip"
-        misfits.append(
-            f"it has {row.actual_columns} fields separated by {layout.delimiter!r}, but there are "
-            f"{row.expected_columns} columns: {row.text[:200]!r}; if it is a note at the end, "
-            "pass footer=1"
-        )
-        return "error"
+    def note(row: arrow_csv.InvalidRow) -> str:
+        if row.text.encode().strip(BLANK):
+            misfits[row.text] = (
+                f"it has {row.actual_columns} fields separated by {layout.delimiter!r}, but there "
+                f"are {row.expected_columns} columns: {row.text[:200]!r}; if it is a note at the "
+                "end, pass footer=1"
+            )
+        return "skip"
+
+    def find(rows: list[str]) -> dict[int, str]:
+        return {at: misfits[row] for at, row in enumerate(rows) if row in misfits}
 
     try:
         table = arrow_csv.read_csv(
@@ -63,7 +65,7 @@ def _parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
             arrow_csv.ParseOptions(
                 delimiter=layout.delimiter,
                 newlines_in_values=True,
-                invalid_row_handler=skip_if_empty,
+                invalid_row_handler=note,
             ),
             arrow_csv.ConvertOptions(
                 check_utf8=False,
@@ -74,7 +76,9 @@ def _parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
             ),
         )
     except pa.ArrowInvalid as error:
-        raise UnreadableError(misfits[0] if misfits else error) from None
+        raise UnreadableError(error) from None
+    if misfits:
+        raise UnreadableError(next(iter(misfits.values())), find)
     columns = [column.combine_chunks() for column in table.columns]
     if layout.padded:
         trimmed = map(pc.utf8_trim_whitespace, columns)

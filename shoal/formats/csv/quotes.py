@@ -7,6 +7,7 @@ way, what follows it is outside quotes. So it is enough to read back to the last
 
 from typing import BinaryIO
 
+from shoal.formats.csv.parsing import BLANK
 from shoal.formats.lines import middle
 from shoal.protocol import limits
 
@@ -42,6 +43,28 @@ def middle_row(rows: bytes, delimiter: bytes) -> int:
         if not quoted and at < len(rows):
             return at
     return 0
+
+
+def numbered_rows(rows: bytes, delimiter: bytes) -> list[tuple[int, bytes]]:
+    """Those that are not empty, each with the number of lines before it.
+
+    None at all if only a parser can tell where rows end, or which are empty.
+    """
+    if rows.count(b"\r") != rows.count(b"\r\n"):
+        return []
+    lines, blank = rows.splitlines(keepends=True), b" \t\r\n" + delimiter
+    found, start, quoted = [], 0, False
+    for stop, line in enumerate(lines, 1):
+        if _QUOTE in line:
+            quoted = ends_quoted(line, delimiter, begins_quoted=quoted)
+        if not quoted or stop == len(lines):
+            row = line if stop == start + 1 else b"".join(lines[start:stop])
+            if row.strip(BLANK):
+                found.append((start, row))
+            elif row.strip(blank):
+                return []
+            start = stop
+    return found
 
 
 def is_quoted_at(file: BinaryIO, offset: int, first_row: int, delimiter: bytes) -> bool:

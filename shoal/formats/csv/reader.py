@@ -69,10 +69,20 @@ class CsvReader(ColumnReader):
         spelling = self.columns[name]
         if spelling.type == pa.string():
             return unescape_formulas(texts) if b"'" in block else texts
+
+        def why(at: int) -> str:
+            return (
+                f"{texts[at].as_py()!r} in column {name!r} is not {spelling.name.strip('., ')}; "
+                "change types=, or pass decimal= for a grouped number"
+            )
+
+        def find(rows: list[str]) -> dict[int, str]:
+            # A repeated header has a row but no text.
+            return (
+                {at: why(at) for at in spelling.misfits(texts)} if len(rows) == len(texts) else {}
+            )
+
         try:
             return spelling.read(texts)
         except ValueError:
-            raise UnreadableError(
-                f"{texts[0].as_py()!r} in column {name!r} is not {spelling.name.strip('., ')}; "
-                "change types=, or pass decimal= for a grouped number"
-            ) from None
+            raise UnreadableError(why(0), find) from None

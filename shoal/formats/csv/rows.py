@@ -12,7 +12,7 @@ from shoal.errors import InputError
 from shoal.formats.csv.edges import is_footer, may_be_footer
 from shoal.formats.csv.layout import Dialect, Layout, find_layout
 from shoal.formats.csv.parsing import BLANK, parse
-from shoal.formats.csv.quotes import ends_quoted, is_quoted_at, middle_row
+from shoal.formats.csv.quotes import ends_quoted, is_quoted_at, middle_row, numbered_rows
 from shoal.formats.files import BadRecord
 from shoal.formats.lines import CHUNK, LineReader
 from shoal.formats.splits import Piece
@@ -56,7 +56,8 @@ class CsvRows(LineReader):
             return read(block if is_utf8 else self.decode(block).encode())
 
         halve = partial(middle_row, delimiter=layout.delimiter.encode())
-        return self.sift(file, blocks, decoded, halve)
+        divide = partial(numbered_rows, delimiter=layout.delimiter.encode())
+        return self.sift(file, blocks, decoded, halve, divide)
 
     def line_of(self, piece: Piece, index: int) -> int | None:
         if (layout := self.layout(piece.file)) is None:
@@ -127,7 +128,9 @@ class CsvRows(LineReader):
         for _ in range(lines):
             block = block[: last_line(block)[0]]
         start, cells = last_line(block, layout.delimiter)
-        if self.dialect.footer is None and len(cells) == len(layout.names) and may_be_footer(cells):
+        if self.dialect.footer is not None or len(cells) != len(layout.names):
+            return block
+        if may_be_footer(cells) and not ends_quoted(block[:start], layout.delimiter.encode()):
             # It is compared with the file's first rows, so that no cut changes the verdict.
             head, at = self._head(file), offset + start
             above = cells_of(head[layout.start : at], layout.delimiter)

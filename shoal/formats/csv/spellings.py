@@ -53,9 +53,19 @@ class Spelling:
                 return self.convert(texts)
         with suppress(ValueError):
             return self._checked(cleaned(texts))
-        for pattern, meaning in _PLAINER.items():
-            texts = pc.replace_substring_regex(cleaned(texts), pattern, meaning)
-        return self._checked(cleaned(texts))
+        return self._checked(_plainer(texts))
+
+    def misfits(self, texts: pa.Array) -> list[int]:
+        """The indexes of texts that `read` refuses, but for any that only look right."""
+        values = _plainer(texts)
+        suspects = values.filter(pc.invert(matching(values, self.pattern))).unique()
+        is_refused = [True] * len(suspects)
+        for at in range(len(suspects)):
+            with suppress(ValueError):
+                self._checked(suspects[at : at + 1])
+                is_refused[at] = False
+        refused = suspects.filter(pa.array(is_refused, pa.bool_()))
+        return list(pc.indices_nonzero(pc.is_in(values, refused)).to_pylist())
 
     def _checked(self, values: pa.Array) -> pa.Array:
         if self.name not in _PLAIN and self.pattern and not all_match(values, self.pattern):
@@ -85,6 +95,12 @@ def cleaned(texts: pa.Array) -> pa.Array:
     if _MINUS.encode() in bytes(contents(trimmed)):
         trimmed = pc.replace_substring(trimmed, _MINUS, "-")
     return pc.if_else(pc.is_in(trimmed, pa.array(MARKERS)), None, trimmed)
+
+
+def _plainer(texts: pa.Array) -> pa.Array:
+    for pattern, meaning in _PLAINER.items():
+        texts = pc.replace_substring_regex(cleaned(texts), pattern, meaning)
+    return cleaned(texts)
 
 
 def _cast(kind: pa.DataType, texts: pa.Array) -> pa.Array:
@@ -151,6 +167,8 @@ def _dates() -> list[Spelling]:
 _DAY = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
 _FLOAT = rf"-?(({_WHOLE}\.?|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d{{1,3}})?|nan|NaN|inf|Inf|Infinity)"
+# A whole number after a plus may well be a telephone's.
+_FLOAT += rf"|\+{_WHOLE}\.\d{{1,7}}([eE][-+]?\d{{1,3}})?"
 TEXT = _plain("str", pa.string())
 _PLAIN = {
     spelling.name: spelling

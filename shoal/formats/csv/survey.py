@@ -1,5 +1,7 @@
 """A first pass over CSV files, which finds their columns and decides the type of each."""
 
+import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +21,12 @@ from shoal.formats.files import BadRecord, Reader
 from shoal.formats.joined import Joined, place
 from shoal.formats.splits import Piece
 from shoal.storage.paths import InputFile
+
+# What columns are so often called that a first row with one of them is a header.
+_HEADING = re.compile(
+    r"(.*[ _])?(id|name|type|word|field|column|key|value|label|title|text|description|category)",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -71,14 +79,19 @@ class CsvSurvey(Reader):
         path, names = piece.file.path, names_of(layout)
         found = Findings(path, layout.delimiter, {name: Evidence(path) for name in names})
         found.unnamed = frozenset(names) - frozenset(layout.names)
-        yield from self._gather(piece, layout, found)
+        # How many rows came before each one that could not be parsed.
+        gaps: list[int] = []
+        yield from self._gather(piece, layout, found, gaps)
         # Finding a line reads the file from its start, which every piece must not do.
         for each in found.columns.values() if piece.start == 0 else ():
             if each.stray and each.fitting:
-                each.stray_place = place(piece.file, self.rows.line_of(piece, each.stray_row))
+                row = each.stray_row + bisect(gaps, each.stray_row)
+                each.stray_place = place(piece.file, self.rows.line_of(piece, row))
         yield [found]
 
-    def _gather(self, piece: Piece, layout: Layout, found: Findings) -> Iterator[BadRecord]:
+    def _gather(
+        self, piece: Piece, layout: Layout, found: Findings, gaps: list[int]
+    ) -> Iterator[BadRecord]:
         """It stops once every column is known to be text."""
         columns = enumerate(found.columns.items())
         open_ = {at: each for at, (name, each) in columns if spellings.is_open(self._type(name))}
@@ -96,8 +109,7 @@ class CsvSurvey(Reader):
         for block in self.rows.scan(piece, layout, texts_of) if open_ else ():
             if isinstance(block, BadRecord):
                 yield block
-                for evidence in open_.values():
-                    evidence.rows += 1
+                gaps.append(next(iter(open_.values())).rows + block.ahead)
                 continue
             for (at, evidence), texts in zip(list(open_.items()), block, strict=True):
                 evidence.add(texts)
@@ -146,7 +158,7 @@ def _check_header(findings: Sequence[Findings]) -> None:
                 f"{found.path} has a row that repeats its header; remove the row, or {advice} to "
                 "read it as data"
             )
-        if found.recurring and is_alone:
+        if found.recurring and is_alone and not any(map(_HEADING.fullmatch, found.columns)):
             raise InputError(
                 f"{found.path}: its first row looks like data, since {found.recurring!r} is also "
                 f"a value of that column; name the columns with columns=[…], or {advice}"
