@@ -40,7 +40,9 @@ class Stats:
         )
         share = other._count / count
         step = self._rest + gap * share
-        mean = self._mean + (step if math.isfinite(gap) else other._mean)
+        mean = self._mean + step
+        if not math.isfinite(gap):
+            mean = self._mean * (1 - share) + other._mean * share
         return Stats(
             count,
             mean,

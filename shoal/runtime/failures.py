@@ -19,6 +19,8 @@ _OWN = os.path.dirname(shoal.__file__) + os.sep
 _EXAMPLES = _OWN + "examples"
 _CULPRIT = "_shoal_culprit"
 _SKIPPING = "_shoal_skipping"
+# Where a node keeps a job's modules, which the user knows by their paths in the program's folder.
+_UNPACKED = re.compile(r'File "[^"\n]*/code-[0-9a-f]{16,}/')
 _FRAME = re.compile(r'^  File "(.+)", line (\d+), in (.+)$', re.MULTILINE)
 _INSTALLED = re.compile(r"^<frozen |/lib(64)?/python|/site-packages/|^<string>")
 
@@ -135,7 +137,7 @@ def users_traceback(error: BaseException) -> str:
         link = pending.pop()
         link.stack[:] = [frame for frame in link.stack if not _is_own(frame.filename)]
         pending.extend(cause for cause in (link.__cause__, link.__context__) if cause)
-    return clip("".join(shown.format()))
+    return clip(_UNPACKED.sub('File "', "".join(shown.format())))
 
 
 def is_users(filename: str) -> bool:

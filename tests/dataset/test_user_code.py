@@ -16,6 +16,8 @@ from msgspec import msgpack
 import shoal
 from shoal.protocol.calls import Open, Versions
 from shoal.protocol.options import Options
+from shoal.protocol.plans import digest_of
+from shoal.runtime.failures import users_traceback
 from tests.support.spilling import held
 from tests.support.waiting import until
 
@@ -209,6 +211,17 @@ def test_variance_is_accurate_far_from_zero(either):
     small = [n % 7 / 8 for n in range(10_000)]
     variance = either.parallelize(small, 3).map(lambda x: 1e9 + x).sort_by(abs).variance()
     assert variance == pytest.approx(statistics.pvariance(small), rel=1e-7)
+
+
+def test_a_mean_survives_a_gap_that_overflows(sc):
+    assert sc.parallelize([1e308, 1e308, -1e308], 3).mean() == pytest.approx(1e308 / 3)
+
+
+def test_a_traceback_names_a_sibling_module_as_the_user_knows_it(tmp_path):
+    path = tmp_path / f"code-{digest_of(b'')}" / "steps" / "parse.py"
+    with pytest.raises(ZeroDivisionError) as caught:
+        exec(compile("1 / 0", str(path), "exec"))
+    assert 'File "steps/parse.py", line 1' in users_traceback(caught.value)
 
 
 def test_a_reducer_that_cannot_be_sent_names_its_variable(sc):
