@@ -77,6 +77,7 @@ NO_NODE_PATIENCE = 300.0
 NODE_LOSSES_PER_TASK = 6
 FETCH_FAILURES_PER_TASK = 12
 DRIVER_STARTS = 5
+STRANDINGS_FORGIVEN = 360  # starts that could not reach web, which take 2 minutes each
 COMMIT_RETRIES = 3  # even when the job asks for fewer
 BLAMES_BEFORE_QUARANTINE = 8
 OUTVOTES_BEFORE_QUARANTINE = 3

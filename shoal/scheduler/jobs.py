@@ -76,6 +76,14 @@ def on_driver_ended(state: State, job: Job, request: DriverEnded) -> None:
         close(state, job, request.state, request.error)
 
 
+def on_driver_stranded(state: State, job: Job, reason: str) -> None:
+    """Web may be away for everyone, and a job should outlast that."""
+    job.strandings += 1
+    if job.strandings <= limits.STRANDINGS_FORGIVEN:
+        job.record.starts_forgiven += 1
+    lose_driver(state, job, reason)
+
+
 def lose_driver(state: State, job: Job, reason: str) -> None:
     """Start the driver again. Its running action goes on, and the new driver picks that up."""
     if not job.record.driver_node:

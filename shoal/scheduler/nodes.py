@@ -62,7 +62,7 @@ def on_heartbeat(state: State, node: Node, beat: Heartbeat) -> None:
         state.send(node, Kill(unwanted))
     for name, incarnation, reason in beat.stranded:
         if (job := node.drivers.get(name)) and job.record.driver_incarnation == incarnation:
-            jobs.lose_driver(state, job, f"{node.name} could not run it: {reason}")
+            jobs.on_driver_stranded(state, job, f"{node.name} could not run it: {reason}")
     for name, incarnation in beat.drivers:
         job = node.drivers.get(name)
         if job is None or job.record.driver_incarnation != incarnation:

@@ -139,6 +139,7 @@ class Job:
     strikes: Counter[str] = field(default_factory=Counter)
     shunned: set[str] = field(default_factory=set)
     outvoted: Counter[str] = field(default_factory=Counter)
+    strandings: int = 0
     lost_drivers_on: set[str] = field(default_factory=set)
 
     @property

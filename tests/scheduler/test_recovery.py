@@ -118,7 +118,8 @@ def test_a_driver_leaves_a_node_that_cannot_reach_web_and_is_not_tried_for_ever(
     story = Story()
     story.tell(SubmitJob("job", Options()))
     hosts = []
-    for incarnation in range(1, limits.DRIVER_STARTS + 1):
+    for incarnation in range(1, limits.STRANDINGS_FORGIVEN + limits.DRIVER_STARTS + 1):
+        assert story.saved.jobs["job"].state == "running"
         hosts.append(story.saved.jobs["job"].driver_node)
         beat = Heartbeat(hosts[-1], 1, [], [("job", incarnation)], [])
         beat.stranded = [("job", incarnation, "web is away")]

@@ -19,6 +19,7 @@ from websockets.sync.client import connect as open_socket
 from tests.support.clusters import Cluster
 
 CLIENTS = 10
+LONGEST_JOB = 60
 # Between the middle third and the last, a median may rise by this share plus this much.
 NOISE = 0.05
 SLACK = {"memory, MB": 5, "file descriptors": 10, "Redis keys": 3, "disk, MB": 2}
@@ -84,7 +85,12 @@ def client(cluster, number, until, pause):
 
 
 def sample(cluster, keys):
-    servers = [psutil.Process(pid) for pid in cluster.described["pids"].values()]
+    """Of every process that has outlasted any job here, so one that was left behind counts."""
+    up, born_by = psutil.Process(cluster.process.pid), time.time() - LONGEST_JOB
+    servers = [up]
+    for process in up.children(recursive=True):
+        with suppress(psutil.Error):
+            servers += [process] if process.create_time() < born_by else []
     disk = 0
     for path in cluster.home.rglob("*"):
         with suppress(OSError):
@@ -104,7 +110,7 @@ def soak(cluster, seconds, pause):
     with closing(keys), ThreadPoolExecutor(CLIENTS) as threads:
         clients = [threads.submit(client, cluster, n, until, pause) for n in range(CLIENTS)]
         while time.monotonic() < until:
-            with suppress(OSError):
+            with suppress(OSError, psutil.Error):
                 samples.append(sample(cluster, keys))
             time.sleep(seconds / 300)
     done = sum((future.result() for future in clients), Counter())
@@ -117,7 +123,7 @@ def soak(cluster, seconds, pause):
             for start in (0, third, 2 * third)
         )
         grew = last > middle * (1 + NOISE) + slack
-        print(f"{name}: {first:.0f}, {middle:.0f}, {last:.0f}" + " GREW" * grew)
+        print(f"{name}: {first:.1f}, {middle:.1f}, {last:.1f}" + " GREW" * grew)
         flat &= not grew
     return flat
 
