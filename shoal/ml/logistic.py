@@ -112,7 +112,7 @@ def _chances(scores: Array) -> tuple[Array, Array]:
 def _hessian(rows: Array, chances: Array) -> Array:
     if chances.shape[1] == 1:
         rows *= np.sqrt(chances * (1 - chances))
-        return rows.T @ rows
+        return np.asarray(rows.T @ rows)
     width = rows.shape[1]
     spread = (chances[:, :, None] * rows[:, None, :]).reshape(len(rows), -1)
     hessian, own = -(spread.T @ spread), spread.T @ rows

@@ -118,7 +118,7 @@ class Classifier(Model):
         raise NotImplementedError
 
     def _predict(self, features: Matrix) -> Array:
-        return self.classes_[self._scores(features).argmax(1)]  # type: ignore[no-any-return]
+        return self.classes_[self._scores(features).argmax(1)]  # type: ignore[no-any-return, unused-ignore]
 
     def _probabilities(self, features: Matrix) -> Array:
         return softmax(self._scores(features))[0]

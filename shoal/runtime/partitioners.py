@@ -135,4 +135,4 @@ def scatter(batch: Pairs, targets: NDArray[np.uint32]) -> Iterator[tuple[int, Pa
 
 
 def _reordered(column: list[Any], order: NDArray[np.intp]) -> NDArray[np.object_]:
-    return np.fromiter(column, object, len(column))[order]
+    return np.fromiter(column, np.object_, len(column)).take(order)

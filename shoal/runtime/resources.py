@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
-from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
+from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined, unused-ignore]
 
 from shoal.errors import UsageError
 from shoal.runtime import attempt

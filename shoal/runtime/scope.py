@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import xxhash
-from numpy.random import set_bit_generator  # type: ignore[attr-defined]
+from numpy.random import set_bit_generator  # type: ignore[attr-defined, unused-ignore]
 
 from shoal.protocol.messages import Tally
 from shoal.protocol.plans import Payload
