@@ -11,7 +11,7 @@ from shoal.client.job import JobClient
 from shoal.protocol.messages import Outcome
 from shoal.protocol.plans import Payload
 from shoal.runtime import attempt as running
-from shoal.runtime import failures, origins, pickling
+from shoal.runtime import failures, keys, origins, pickling
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, rows
 from shoal.runtime.digest import Digester
@@ -40,6 +40,7 @@ def execute(attempt: Attempt, program: Payload) -> Outcome:
         outcome.failure = mask.within(outcome.failure)
         outcome.hot_key = mask.within(outcome.hot_key)
     origins.mark(None, None)
+    keys.keys_with_nan.clear()
     outcome.seconds = time.perf_counter() - started
     return outcome
 

@@ -30,6 +30,9 @@ _NONE, _NAN = 0x5EA1_0001, 0x5EA1_0002
 _NOT_A_TIME = np.datetime64("NaT", "ns")
 _MIX = np.uint64(0x9E37_79B9_7F4A_7C15)
 
+# Dataclass keys that stand for all their equals, with their compared fields, until an attempt ends.
+keys_with_nan: dict[tuple[type, int], list[tuple[Any, list[Any]]]] = {}
+
 
 def are_plain(keys: Sequence[Any]) -> bool:
     """Whether no key is, or holds, anything but text and numbers that equal themselves."""
@@ -104,10 +107,22 @@ def _one_nan(key: Any) -> Any:
             if (part := _one_nan(value := getattr(key, name))) is not value:
                 key = copy.copy(key)
                 object.__setattr__(key, name, part)
-        return key
+        parts = [getattr(key, name) for name in names]
+        return key if all(map(eq, parts, parts)) else _one_object(key)
     if isinstance(key, numbers.Number):
         return key if key == key else math.nan
     return _NOT_A_TIME if isinstance(key, np.datetime64) and key != key else key
+
+
+def _one_object(key: Any) -> Any:
+    """From Python 3.13, a dataclass with a NaN field equals only itself."""
+    compared = [getattr(key, field.name) for field in dataclasses.fields(key) if field.compare]
+    alike = keys_with_nan.setdefault((type(key), hash(key)), [])
+    for known, its_compared in alike:
+        if its_compared == compared:
+            return known
+    alike.append((key, compared))
+    return key
 
 
 @functools.lru_cache(maxsize=256)

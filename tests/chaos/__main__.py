@@ -64,7 +64,7 @@ def run(deployment, api, chance, work):
     letters = sum(len(word) * count for word, count in counts.items())
     expected = {"letters": letters, "lines": len(lines), "repeats": True}
     assert submitted["result"] == client.result(_HANG) == expected
-    assert submitted["counters"] == {"lines": len(lines)}
+    assert api.rest("GET", f"/jobs/{job_id}")["counters"] == {"lines": len(lines)}
     for name in ("submitted", "connected"):
         written = "".join(part.read_text() for part in sorted((work / name).glob("part-*")))
         assert written.splitlines() == list(map(str, sorted(counts.items())))

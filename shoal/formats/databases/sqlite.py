@@ -47,7 +47,8 @@ class Sqlite:
         address = f"{Path(self.name).as_uri()}?mode={mode}"
         try:
             patience = limits.DATABASE_LOCK
-            with closing(sqlite3.connect(address, patience, isolation_level=None, uri=True)) as db:
+            opened = sqlite3.connect(address, timeout=patience, isolation_level=None, uri=True)
+            with closing(opened) as db:
                 yield db
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
