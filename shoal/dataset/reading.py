@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from shoal.dataset.base import check_partitions
@@ -35,15 +36,19 @@ def parallelize(session: Session, items: Iterable[Any], partitions: int | None) 
     count = check_partitions(partitions) or max(1, min(len(listed), session.parallelism))
     if isinstance(listed, range):
         return from_operator(session, Range(listed, count))
-    payloads, total = [], 0
-    for partition in range(count):
-        share = batched(listed[share_of(len(listed), count, partition)])
-        encoded = (frames.encode(batch, in_driver=True) for batch in share)
-        try:
-            payloads.append(store_frames(session.client, encoded, inline=total < _INLINE_TOTAL))
-        except TypeError as error:
-            raise UsageError(f"cannot send these items to the nodes: {error}") from None
-        total += sum(payload.size for payload in payloads[-1])
+    stored, total = [], 0
+    # One partition is made durable while the next is pickled.
+    with ThreadPoolExecutor(2) as threads:
+        for partition in range(count):
+            share = batched(listed[share_of(len(listed), count, partition)])
+            try:
+                encoded = [frames.encode(batch, in_driver=True) for batch in share]
+            except TypeError as error:
+                raise UsageError(f"cannot send these items to the nodes: {error}") from None
+            inline = total < _INLINE_TOTAL
+            stored.append(threads.submit(store_frames, session.client, encoded, inline=inline))
+            total += sum(map(len, encoded))
+    payloads = [future.result() for future in stored]
     return from_operator(
         session, Stored("parallelize", payloads, session.fingerprint((listed, count)))
     )

@@ -17,6 +17,7 @@ from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, pairs
 from shoal.runtime.capture import Captured
 from shoal.runtime.endings import WriteShuffle
+from shoal.runtime.file_scan import ReadFiles
 from shoal.runtime.narrow import KeyBy
 from shoal.runtime.operator import Operator
 from shoal.runtime.partitioners import ByFunction, ByHash, ByRange, Partitioner, Whole
@@ -76,9 +77,17 @@ def by_range(session: Session, ascending: bool, asked: int | None, keyed: Operat
         # Sampling reads the input too. Keeping it is cheaper than running user code twice.
         keyed = steps.materialised(keyed, "")
     wanted = -(-_SAMPLES_PER_RANGE * partitions // max(1, keyed.partitions))
-    samples = session.summarise(keyed, partial(_sample_keys, wanted), "sample keys", advisory=True)
+    sampling = partial(_sample_keys, wanted)
+    samples = session.summarise(_excerpts(keyed), sampling, "sample keys", advisory=True)
     bounds = session.capture(_bounds(samples, partitions))
     return shuffle(keyed, ByRange(partitions, bounds, ascending), "sort")
+
+
+def _excerpts(keyed: Operator) -> Operator:
+    """Enough of the pairs to show how their keys are spread."""
+    if isinstance(keyed, KeyBy) and isinstance(files := keyed.parents[0], ReadFiles):
+        return KeyBy(keyed.id, keyed.name, files.excerpts(), keyed.function)
+    return keyed
 
 
 def _sample_keys(

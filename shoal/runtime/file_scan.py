@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from shoal.formats.files import Reader
 from shoal.formats.joined import Joined, place
 from shoal.formats.splits import Piece
+from shoal.protocol.limits import KB, MB
 from shoal.protocol.plans import Hint
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.bad_records import sift
@@ -15,6 +16,9 @@ from shoal.runtime.operator import Operator
 from shoal.storage.remote import RemoteFile
 
 _LINES_LOOKED_UP = 20
+_EXCERPT, _EXCERPT_EVERY = 32 * KB, 1 * MB
+# With fewer for each piece, a file that is nearly in order would be divided unevenly.
+_EXCERPTS = 8
 
 
 class ReadFiles(Operator):
@@ -47,6 +51,25 @@ class ReadFiles(Operator):
                 attempt.metrics.bytes_remote += piece.stop - piece.start
             elif not piece.file.block_size:
                 attempt.metrics.bytes_local += piece.stop - piece.start
+
+    def excerpts(self) -> "ReadFiles":
+        """A survey of evenly spaced stretches of large files of lines; of other files, all."""
+        pieces = [piece for share in self.shares for piece in share]
+        if not (
+            self.reader.records_are_lines
+            and self.size >= len(pieces) * _EXCERPTS * _EXCERPT_EVERY
+            and all(self.reader.splits(piece.file) for piece in pieces)
+        ):
+            return self
+        shares = [
+            [
+                Piece(piece.file, start, min(piece.stop, start + _EXCERPT))
+                for piece in share
+                for start in range(piece.start, piece.stop, _EXCERPT_EVERY)
+            ]
+            for share in self.shares
+        ]
+        return ReadFiles(0, self.name, self.reader, shares)
 
     def hint(self, partition: int) -> Hint | None:
         sizes: Counter[str] = Counter()

@@ -14,6 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+# Python searches so few as quickly as NumPy takes in a key.
+_FEW_BOUNDS = 3
+
 
 def is_missing(key: Any) -> bool:
     return key is None or (isinstance(key, float | np.floating) and key != key)
@@ -79,6 +82,12 @@ def split_and_sort(keys: list[Any], ascending: bool) -> tuple[list[int], list[in
         count = int(np.count_nonzero(numbers == numbers))
         return order[:count].tolist(), order[count:].tolist()
     present, missing = _split(keys, kinds)
+    if (starts := _text_starts(keys, kinds)) is not None:
+        # What is left for Python is nearly in order, and so takes about one comparison a key.
+        order = np.argsort(starts if ascending else ~starts, stable=True)
+        if np.diff(starts[order]).all():
+            return order.tolist(), missing
+        present = order.tolist()
     keys = _all_comparable(keys, kinds, ascending)
     with _explaining(keys, present):
         return sorted(present, key=keys.__getitem__, reverse=not ascending), missing
@@ -117,6 +126,24 @@ def _as_numbers(keys: list[Any], kinds: set[type]) -> NDArray[Any] | None:
     return None
 
 
+def _text_starts(keys: list[Any], kinds: set[type]) -> NDArray[np.uint64] | None:
+    """ASCII keys' first eight characters as numbers. Where two differ, they order the keys."""
+    if kinds == {str}:
+        with suppress(UnicodeEncodeError):
+            return np.fromiter(keys, "S8", len(keys)).view(">u8").astype(np.uint64)
+    return None
+
+
+def _text_ranges(keys: list[Any], kinds: set[type], bounds: list[Any]) -> NDArray[np.uint32] | None:
+    edges = _text_starts(bounds, set(map(type, bounds))) if len(bounds) > _FEW_BOUNDS else None
+    if edges is None or (starts := _text_starts(keys, kinds)) is None:
+        return None
+    found = np.searchsorted(edges, starts).astype(np.uint32)
+    tied = np.flatnonzero(edges.take(found, mode="clip") == starts)
+    found[tied] = [bisect_left(bounds, keys[index]) for index in tied.tolist()]
+    return found
+
+
 def ranges_of(keys: list[Any], bounds: list[Any], ascending: bool) -> NDArray[np.uint32]:
     """The partition of each key, given the ascending keys at which partitions end."""
     last, kinds = len(bounds), set(map(type, keys))
@@ -124,7 +151,9 @@ def ranges_of(keys: list[Any], bounds: list[Any], ascending: bool) -> NDArray[np
     try:
         if (edged := _all_comparable(bounds, set(map(type, bounds)), ascending)) is not bounds:
             bounds = sorted(edged)
-        if not _has_missing(keys, kinds):
+        if (by_starts := _text_ranges(keys, kinds, bounds)) is not None:
+            found = by_starts
+        elif not _has_missing(keys, kinds):
             found = np.fromiter(map(bisect_left, repeat(bounds), keys), np.uint32, len(keys))
         else:
             end = last if ascending else 0
