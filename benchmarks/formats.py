@@ -8,12 +8,14 @@ import argparse
 import gzip
 import importlib
 import json
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 KINDS = ("text", "csv", "json", "parquet")
@@ -60,22 +62,56 @@ class Shoal:
         records = self.read("text" if kind == "text" else "parquet", source)
         getattr(records, f"write_{kind}")(out)
 
+    def others(self, source, out):
+        rows, database = self.read("parquet", source), f"sqlite:///{out}/rows.db"
+        by_day = rows.map(lambda row: row | {"day": row["ts"] % 7})
+        return {
+            "write parquet by key": lambda: by_day.write_parquet(f"{out}/days", partition_by="day"),
+            "to_arrow": lambda: len(rows.to_arrow()),
+            "map_batches": lambda: rows.map_batches(lambda batch: batch).count(),
+            "map_reduce": lambda: rows.map_reduce(user_and_one, user_and_count).count(),
+            "write database": lambda: rows.write_database(database, "events"),
+            "read database": lambda: self.sc.read_database(database, "events").map(len).sum(),
+        }
+
+
+def user_and_one(row):
+    yield row["user"], 1
+
+
+def user_and_count(user, ones):
+    yield user, sum(ones)
+
 
 class Spark:
     def __init__(self, engine):
         self.spark = engine.spark
 
     def read(self, kind, path):
+        if kind == "text" and "small" not in Path(path).parts:
+            return self.spark.sparkContext.textFile(path)
+        # Unlike `textFile` and `binaryFiles`, these put many small files in one task.
         if kind == "text":
-            # It would otherwise run a task for each small file.
-            return self.spark.sparkContext.textFile(path).coalesce(4)
+            return self.spark.read.text(path).rdd.map(itemgetter(0))
         if kind == "files":
-            return self.spark.sparkContext.binaryFiles(path).coalesce(4)
+            return self.spark.read.load(path, "binaryFile").select("path", "content").rdd
         return self.spark.read.load(path, kind, header=True, inferSchema=True).rdd
 
     def write(self, kind, source, out):
         rows = self.spark.read.load(source, "text" if kind == "text" else "parquet")
         rows.write.save(out, kind, header=True)
+
+    def others(self, source, out):
+        """It reaches databases only through drivers that PySpark does not bring."""
+        rows = self.spark.read.parquet(source)
+        by_day = rows.rdd.map(lambda row: (*row, row["ts"] % 7)).toDF([*rows.columns, "day"])
+        grouped = rows.rdd.flatMap(user_and_one).groupByKey()
+        return {
+            "write parquet by key": lambda: by_day.write.parquet(f"{out}/days", partitionBy="day"),
+            "to_arrow": lambda: len(rows.toArrow()),
+            "map_batches": lambda: rows.mapInArrow(lambda batches: batches, rows.schema).count(),
+            "map_reduce": lambda: grouped.flatMap(lambda pair: user_and_count(*pair)).count(),
+        }
 
 
 def time_engine(name, folder, sizes):
@@ -104,6 +140,10 @@ def time_engine(name, folder, sizes):
         source = f"{folder}/large/{FOLDERS.get(kind, 'parquet')}"
         with tempfile.TemporaryDirectory() as out:
             report(f"write {kind}", engine.write, kind, source, f"{out}/out")
+    if "large" in sizes:
+        with tempfile.TemporaryDirectory() as out:
+            for label, work in engine.others(f"{folder}/large/parquet", out).items():
+                report(label, work)
 
 
 def main():
@@ -125,10 +165,11 @@ def main():
         make(Path(folder), arguments.data / "events.jsonl", arguments.rows)
         with shoal_cluster(1) as environment:
             ours = measure(sys.executable, "shoal", environment)
-        print(ours, file=sys.stderr, flush=True)
         theirs = measure(peers_python(), "spark", os.environ)
     print("| work | Shoal | Spark | × Spark |\n| --- | --- | --- | --- |")
-    for (label, own, answer), (_, other, expected) in zip(ours, theirs, strict=True):
+    peer = {label: rest for label, *rest in theirs}
+    for label, own, answer in ours:
+        other, expected = peer.get(label, (math.nan, answer))
         print(f"| {label} | {own:.2f} | {other:.2f} | {other / own:.1f} |")
         if answer != expected:
             sys.exit(f"the answers for {label} differ: {answer} and {expected}")

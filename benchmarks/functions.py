@@ -1,5 +1,6 @@
 """The user code that every engine runs."""
 
+import hashlib
 import json
 from itertools import pairwise
 from pathlib import Path
@@ -39,6 +40,14 @@ def spread(targets, rank):
 
 def bytes_written(folder):
     return sum(part.stat().st_size for part in Path(folder).glob("part-*"))
+
+
+def order_of(folder):
+    """A digest of the sort keys as they were written. Lines with one key may be in any order."""
+    digest = hashlib.sha1()
+    for part in sorted(Path(folder).glob("part-*")):
+        digest.update(b"".join([line[:10] for line in part.read_bytes().splitlines()]))
+    return digest.hexdigest()
 
 
 JOIN_QUERY = "select sum(cents) s from o join c using (customer) group by region"

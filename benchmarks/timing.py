@@ -6,6 +6,8 @@ import sys
 import tempfile
 import time
 
+from benchmarks.functions import order_of
+
 
 def main(name, data, slots, runs, *workloads):
     engine = importlib.import_module(f"benchmarks.on_{name}").Engine(data, int(slots))
@@ -17,6 +19,8 @@ def main(name, data, slots, runs, *workloads):
                 started = time.perf_counter()
                 answer = getattr(engine, workload)(f"{folder}/out")
                 times.append(time.perf_counter() - started)
+                if workload == "sort":
+                    answer = [answer, order_of(f"{folder}/out")]
         print(
             json.dumps({"workload": workload, "seconds": min(times), "answer": answer}), flush=True
         )

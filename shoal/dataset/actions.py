@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -168,11 +169,14 @@ class Actions(ByKey[T_co]):
 
     def count_by_value(self) -> Counter[T_co]:
         """How often each record occurs."""
-        counted = self._derive(counting.Count)._plan()
-        if counted.partitions > _MERGED_IN_DRIVER:
-            counted = self.frequencies()._plan()
+        counted, batches = self._derive(counting.Count)._plan(), None
+        if counted.partitions <= _MERGED_IN_DRIVER:
+            # Partitions repeat each other's records, so the result may fit though they do not.
+            with suppress(results.TooLargeError):
+                batches = results.whole(self._session, counted, "count_by_value")
+        batches = batches or results.whole(self._session, self.frequencies()._plan(), "collect")
         counts: dict[Any, int] = {}
-        for batch in groups.keyed(results.whole(self._session, counted, "count_by_value")):
+        for batch in groups.keyed(batches):
             for record, count in zip(batch.keys, batch.values, strict=True):
                 counts[record] = counts.get(record, 0) + count
         return Counter(counts)

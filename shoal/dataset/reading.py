@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from shoal.dataset.base import check_partitions
@@ -14,6 +14,7 @@ from shoal.formats.files import Reader
 from shoal.formats.key_folders import KeyFolders
 from shoal.formats.splits import divide
 from shoal.protocol import limits
+from shoal.protocol.plans import Payload
 from shoal.runtime import frames
 from shoal.runtime.batches import batched
 from shoal.runtime.endings import store_frames
@@ -36,9 +37,11 @@ def parallelize(session: Session, items: Iterable[Any], partitions: int | None) 
     count = check_partitions(partitions) or max(1, min(len(listed), session.parallelism))
     if isinstance(listed, range):
         return from_operator(session, Range(listed, count))
-    stored, total = [], 0
+    stored: list[Future[list[Payload]]] = []
+    total = 0
     # One partition is made durable while the next is pickled.
-    with ThreadPoolExecutor(2) as threads:
+    threads = ThreadPoolExecutor(2)
+    try:
         for partition in range(count):
             share = batched(listed[share_of(len(listed), count, partition)])
             try:
@@ -48,6 +51,10 @@ def parallelize(session: Session, items: Iterable[Any], partitions: int | None) 
             inline = total < _INLINE_TOTAL
             stored.append(threads.submit(store_frames, session.client, encoded, inline=inline))
             total += sum(map(len, encoded))
+            if partition:
+                stored[-2].result()
+    finally:
+        threads.shutdown(wait=False)
     payloads = [future.result() for future in stored]
     return from_operator(
         session, Stored("parallelize", payloads, session.fingerprint((listed, count)))

@@ -18,6 +18,10 @@ from shoal.runtime.operator import Operator
 _UNEVEN = 4
 
 
+class TooLargeError(UsageError):
+    """The driver may not hold the result."""
+
+
 def whole(session: Session, operator: Operator, label: str) -> Iterator[Batch]:
     """Refuses what the driver could not hold, before it fetches any of it."""
     limit = session.client.briefing.options.max_collect
@@ -29,7 +33,7 @@ def whole(session: Session, operator: Operator, label: str) -> Iterator[Batch]:
     parts = run(_UNEVEN * limit // max(1, operator.partitions), None)
     size = sum(size for size, _ in parts)
     if size > limit:
-        raise UsageError(
+        raise TooLargeError(
             f"{label} needs at least {size / MB:,.0f} MB in the driver, and max_collect allows "
             f"{limit / MB:,.0f} MB. Stream the records with `for record in dataset`, write them to "
             "files, look at some with take(), or raise the job option max_collect"

@@ -26,6 +26,8 @@ from shoal.runtime.sources import ReadShuffle
 # Tables and sorts of about this much input stay quick, because they stay near the processor.
 PARTITION_SIZE = 16 * limits.MB
 _SAMPLES_PER_RANGE = 100
+# With fewer, a file that is nearly in order would be divided unevenly.
+_EXCERPTS_PER_RANGE = 8
 
 
 def shuffle(
@@ -78,16 +80,24 @@ def by_range(session: Session, ascending: bool, asked: int | None, keyed: Operat
         keyed = steps.materialised(keyed, "")
     wanted = -(-_SAMPLES_PER_RANGE * partitions // max(1, keyed.partitions))
     sampling = partial(_sample_keys, wanted)
-    samples = session.summarise(_excerpts(keyed), sampling, "sample keys", advisory=True)
+    sampled = _excerpts(session, keyed, partitions) or keyed
+    samples = session.summarise(sampled, sampling, "sample keys", advisory=True)
     bounds = session.capture(_bounds(samples, partitions))
     return shuffle(keyed, ByRange(partitions, bounds, ascending), "sort")
 
 
-def _excerpts(keyed: Operator) -> Operator:
-    """Enough of the pairs to show how their keys are spread."""
-    if isinstance(keyed, KeyBy) and isinstance(files := keyed.parents[0], ReadFiles):
-        return KeyBy(keyed.id, keyed.name, files.excerpts(), keyed.function)
-    return keyed
+def _excerpts(session: Session, keyed: Operator, partitions: int) -> Operator | None:
+    """Enough of the pairs to show how their keys are spread, if that is quicker than all."""
+    if not (isinstance(keyed, KeyBy) and isinstance(files := keyed.parents[0], ReadFiles)):
+        return None
+    # Each excerpt with a bad record would read the file up to there, to number its line.
+    if session.client.briefing.options.max_bad_records:
+        return None
+    if not (excerpts := files.excerpts(_EXCERPTS_PER_RANGE * partitions)):
+        return None
+    sampled = KeyBy(keyed.id, keyed.name, excerpts, keyed.function)
+    sampled.sees_all = False
+    return sampled
 
 
 def _sample_keys(

@@ -17,8 +17,6 @@ from shoal.storage.remote import RemoteFile
 
 _LINES_LOOKED_UP = 20
 _EXCERPT, _EXCERPT_EVERY = 32 * KB, 1 * MB
-# With fewer for each piece, a file that is nearly in order would be divided unevenly.
-_EXCERPTS = 8
 
 
 class ReadFiles(Operator):
@@ -52,15 +50,16 @@ class ReadFiles(Operator):
             elif not piece.file.block_size:
                 attempt.metrics.bytes_local += piece.stop - piece.start
 
-    def excerpts(self) -> "ReadFiles":
-        """A survey of evenly spaced stretches of large files of lines; of other files, all."""
-        pieces = [piece for share in self.shares for piece in share]
-        if not (
-            self.reader.records_are_lines
-            and self.size >= len(pieces) * _EXCERPTS * _EXCERPT_EVERY
-            and all(self.reader.splits(piece.file) for piece in pieces)
+    def excerpts(self, least: int) -> "ReadFiles | None":
+        """A survey of at least so many evenly spaced stretches, where seeking lines is cheap."""
+        files = [piece.file for share in self.shares for piece in share]
+        if (
+            not self.reader.records_are_lines
+            or self.size < max(least, len(files)) * _EXCERPT_EVERY
+            or any(isinstance(file, RemoteFile) or file.block_size for file in files)
+            or not all(map(self.reader.splits, files))
         ):
-            return self
+            return None
         shares = [
             [
                 Piece(piece.file, start, min(piece.stop, start + _EXCERPT))

@@ -108,7 +108,7 @@ def _one_nan(key: Any) -> Any:
                 key = copy.copy(key)
                 object.__setattr__(key, name, part)
         parts = [getattr(key, name) for name in names]
-        return key if all(map(eq, parts, parts)) else _one_object(key)
+        return key if all(map(eq, parts, parts)) or key == copy.copy(key) else _one_object(key)
     if isinstance(key, numbers.Number):
         return key if key == key else math.nan
     return _NOT_A_TIME if isinstance(key, np.datetime64) and key != key else key

@@ -63,7 +63,10 @@ class UserOperator(Operator):
             yield batch
             if self.resumes_in_user_code:
                 scope.enter()
-        scope.complete = True
+        scope.complete = self.sees_all
+
+    # False for a pass over a sample, whose counts must not replace those of a whole one.
+    sees_all = True
 
     # False where each output batch needs an input batch first, which enters the scope anyway.
     resumes_in_user_code = True

@@ -1,9 +1,11 @@
 """The bookkeeping of attempts as they start and stop."""
 
+from itertools import islice
+
 from shoal.protocol.messages import Assignment, Failure, Kill, Launch, Location
 from shoal.protocol.records import AttemptRecord, AttemptState
 from shoal.scheduler.sizing import patience_for
-from shoal.scheduler.state import SLOT, Stage, State
+from shoal.scheduler.state import SLOT, Node, Stage, State
 
 
 def track(state: State, attempt: AttemptRecord) -> None:
@@ -33,6 +35,16 @@ def cancel(state: State, attempt: AttemptRecord) -> None:
     state.send(state.nodes[attempt.node], Kill([attempt.id]))
 
 
+def count_as_long(state: State, node: Node) -> None:
+    """The node has given work back, so the attempts in its slots weigh all that they take."""
+    for attempt in islice(node.running.values(), node.record.slots):
+        stage = state.stage_of(attempt)
+        _weigh(state, stage, attempt, -1)
+        attempt.weight = attempt.slots * SLOT
+        _weigh(state, stage, attempt, +1)
+        state.save(attempt)
+
+
 def _weigh(state: State, stage: Stage, attempt: AttemptRecord, sign: int) -> None:
     node = state.nodes[attempt.node]
     node.load += sign * attempt.weight
@@ -51,7 +63,8 @@ def send(state: State, attempt: AttemptRecord) -> None:
         for read, parent in stage.parents
         if read.parts is not None
     }
-    patience = patience_for(stage) if attempt.weight < attempt.slots * SLOT else None
+    may_wait = attempt.weight < attempt.slots * SLOT or len(node.running) > node.record.slots
+    patience = patience_for(stage) if may_wait else None
     assignment = Assignment(attempt.id, attempt.partition, attempt.slots, patience, parts)
     inputs = {
         read.stage: _locate_all(state, parent)

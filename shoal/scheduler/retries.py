@@ -17,6 +17,7 @@ def on_failure(state: State, attempt: AttemptRecord, failure: Failure) -> None:
     task = stage.tasks[attempt.partition]
     if failure.kind == "returned":
         attempts.end(state, attempt, "cancelled", failure)
+        attempts.count_as_long(state, state.nodes[attempt.node])
         stage.pace = None
         demand.offer(state, stage, attempt.partition)
         return

@@ -128,12 +128,15 @@ def test_a_side_that_is_partitioned_is_not_shuffled_again(sc, cluster):
 def test_a_sort_of_a_large_file_samples_only_excerpts_and_still_counts_each_line(
     cluster, sc, tmp_path
 ):
-    lines = [f"{n:0199}" for n in range(100_000)]
+    lines = [f"{n:0349}" for n in range(100_000)]
     (tmp_path / "lines").write_text("\n".join(lines))
     seen = sc.counter("seen")
-    ordered = sc.read_text(tmp_path / "lines", 2).sort_by(lambda s: seen.add() or int(s), False, 4)
+    keyed = sc.read_text(tmp_path / "lines", 2).key_by(lambda line: seen.add() or int(line))
+    keyed.count()
+    ordered = keyed.sort_by_key(False, 4).values()
+    assert (ordered.partitions, seen.value) == (4, 100_000)
     lengths = ordered.glom().map(len).collect()
     assert all(20_000 < length < 30_000 for length in lengths)
     assert ordered.map(int).collect() == list(reversed(range(100_000)))
     assert seen.value == 100_000
-    assert cluster.get(f"/jobs/{sc.job_id}")["stages"][0]["records_in"] < 5_000
+    assert cluster.get(f"/jobs/{sc.job_id}")["stages"][1]["records_in"] < 5_000

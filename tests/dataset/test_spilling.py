@@ -166,3 +166,9 @@ def test_output_is_the_same_on_a_retry_with_more_memory(start_cluster, tmp_path)
         assert totals.count() == 40_000
         states = [a["state"] for a in own.attempts(sc.job_id) if a["stage"] == 1]
         assert states == ["succeeded", "failed", "succeeded"]
+
+
+def test_counts_that_fit_max_collect_arrive_though_each_partition_has_them_all(cluster):
+    with cluster.connect(max_collect="1MB") as sc:
+        counts = sc.range(20_000, partitions=4).map(lambda n: n % 5000).count_by_value()
+        assert counts == dict.fromkeys(range(5000), 4)

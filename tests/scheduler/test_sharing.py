@@ -7,6 +7,7 @@ from shoal.protocol.messages import Launch, Pull, Recall
 from shoal.protocol.options import Options
 from shoal.protocol.plans import Hint
 from shoal.protocol.requests import CancelJob, SetPool, SubmitJob
+from shoal.scheduler.state import SLOT
 from tests.scheduler.story import GB, Story, stage
 
 
@@ -166,10 +167,28 @@ def test_a_task_that_was_sent_ahead_makes_way_for_another_job():
     big(story, "small", tasks=1)
     assert story.commands[-1] == ("node-1", Recall())
     story.fail(waiting, "returned")
-    assert [attempt.job for attempt in story.running()] == ["large", "small"]
     story.finish(started, seconds=3)
-    story.finish(story.running(job="small")[0])
+    assert [attempt.job for attempt in story.running()] == ["small"]
+    story.finish(story.running()[0])
     assert len(story.running()) == 1
+
+
+def test_no_task_stays_behind_a_straggler_that_was_taken_for_short():
+    story = Story()
+    big(story, "long", tasks=12)
+    story.finish(story.running()[0])
+    straggler = story.running()[-1]
+    assert straggler.weight < SLOT
+    while others := [attempt for attempt in story.running() if attempt.id != straggler.id]:
+        story.finish(others[0])
+    big(story, "small", tasks=2)
+    (behind,) = story.running(job="small", node=straggler.node)
+    launch = [command for node, command in story.commands if node == straggler.node][-1]
+    assert launch.assignments[0].patience
+    story.fail(behind, "returned")
+    story.finish_all(job="small")
+    assert story.action(job="small").state == "succeeded"
+    assert story.attempts(job="small", node=straggler.node, state="succeeded") == []
 
 
 def test_tasks_made_wide_by_their_memory_stay_within_a_pools_limit():
