@@ -42,7 +42,8 @@ class Attempt:
     broadcasts: dict[str, Any] = field(default_factory=dict)
 
     def read(self, sources: list[Location], segment: int) -> Iterator[Batch]:
-        return self.counting(assemble(self, self.fetcher.read(sources, segment, self.metrics)))
+        read = self.fetcher.read(sources, segment, self.metrics, self.memory.budget)
+        return self.counting(assemble(self, read))
 
     def temporary_file(self) -> IO[bytes]:
         """A nameless file on the node's disk, which goes when it is closed or the runner dies."""

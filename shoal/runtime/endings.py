@@ -15,6 +15,7 @@ from shoal.runtime.batches import Batch, Pairs, rows
 from shoal.runtime.memory import size_of
 from shoal.runtime.operator import Operator
 from shoal.runtime.output_files import OutputWriter
+from shoal.runtime.page_cache import Overflow
 from shoal.runtime.partitioners import Partitioner
 from shoal.runtime.sources import StageRef
 from shoal.storage.commit import Sink
@@ -56,9 +57,11 @@ class WriteShuffle:
         attempt.output.parent.mkdir(parents=True, exist_ok=True)
         with attempt.output.open("wb") as file:
             writer = OutputWriter(file, self.partitioner.partitions)
+            overflow = Overflow(file.fileno(), attempt.memory.budget)
             for segment, batch in self.partitioner.split(attempt, batches):
                 for frame in frames.stream(batch):
                     writer.add(segment, frame)
+                overflow.grown_to(writer.size)
             attempt.metrics.bytes_out = writer.size
             largest = writer.largest(_SIZES_REPORTED) if self.reports_sizes else None
             return Ended(writer.finish(), largest)

@@ -24,6 +24,7 @@ from shoal.protocol.messages import Location, Metrics
 from shoal.runtime import frames, output_files
 from shoal.runtime.failures import FetchError
 from shoal.runtime.frames import Frame
+from shoal.runtime.page_cache import Overflow
 
 LENGTH = struct.Struct("<q")
 
@@ -39,7 +40,9 @@ class Fetcher:
     scratch: Path
     peer_token: str
 
-    def read(self, sources: list[Location], segment: int, metrics: Metrics) -> Iterator[Frame]:
+    def read(
+        self, sources: list[Location], segment: int, metrics: Metrics, budget: int
+    ) -> Iterator[Frame]:
         wanted: dict[str, list[str]] = {}
         pulled = self._pulled_among(sources, segment)
         for source in sources:
@@ -54,7 +57,7 @@ class Fetcher:
                         yield from _from_copy(pulled[source.attempt], source, metrics)
                         continue
                     if here:
-                        yield from self._from_disk(source, segment, metrics)
+                        yield from self._from_disk(source, segment, metrics, budget)
                         continue
                     if source.node not in answers:
                         request = SegmentsRequest(wanted[source.node], segment)
@@ -90,12 +93,14 @@ class Fetcher:
         copies = {source.attempt: self._copy_of(source, segment) for source in sources}
         return {attempt: copy for attempt, copy in copies.items() if copy.exists()}
 
-    def _from_disk(self, source: Location, segment: int, metrics: Metrics) -> Iterator[Frame]:
+    def _from_disk(
+        self, source: Location, segment: int, metrics: Metrics, budget: int
+    ) -> Iterator[Frame]:
         descriptor = os.open(output_files.path_of(self.scratch, source.attempt), os.O_RDONLY)
         try:
-            for offset, length in output_files.extents_of(descriptor, segment):
-                metrics.bytes_local += length
-                yield from frames.read_at(descriptor, offset, length)
+            extents = output_files.extents_of(descriptor, segment)
+            metrics.bytes_local += sum(length for _, length in extents)
+            yield from Overflow(descriptor, budget).read(extents)
         finally:
             os.close(descriptor)
 

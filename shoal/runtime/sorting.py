@@ -11,11 +11,12 @@ from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, batch_length, pairs
 from shoal.runtime.memory import size_of
 from shoal.runtime.operator import Operator
-from shoal.runtime.spilled import Extent, Spill
+from shoal.runtime.page_cache import Extent
+from shoal.runtime.spilled import Spill
 
 _RUNS_AT_ONCE = 128
-# So that a frame or two of every run being merged takes no more than one run did.
-_FRAMES_PER_RUN = 2 * _RUNS_AT_ONCE
+# A merge holds a frame or two of every run, and is quicker the less memory they take.
+_FRAMES_PER_RUN = 4 * _RUNS_AT_ONCE
 _SHORTEST_FRAME = 16 * 1024
 # What ordering takes for each record, beyond the record.
 _ORDERING = 56

@@ -5,8 +5,9 @@ from itertools import chain
 
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, pairs
+from shoal.runtime.page_cache import Extent
 from shoal.runtime.partitioners import ByHash
-from shoal.runtime.spilled import Extent, Spill
+from shoal.runtime.spilled import Spill
 
 BUCKETS = 128
 # Keys that are still together after this many divisions have one hash, and cannot be parted.

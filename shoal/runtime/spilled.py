@@ -6,20 +6,18 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from operator import eq
 from typing import TYPE_CHECKING, Any
 
 from shoal.runtime import frames
 from shoal.runtime.batches import Batch, records
 from shoal.runtime.memory import size_of
+from shoal.runtime.page_cache import Extent, Overflow
 from shoal.runtime.pickling import Apart
 
 if TYPE_CHECKING:
     from shoal.runtime.attempt import Attempt
-
-# The offset and length of one batch's frames.
-Extent = tuple[int, int]
 
 
 class Spill:
@@ -28,6 +26,7 @@ class Spill:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self._file = attempt.temporary_file()
+        self._overflow = Overflow(self._file.fileno(), attempt.memory.budget)
         self._size = 0
         weakref.finalize(self, self._file.close)
 
@@ -35,14 +34,13 @@ class Spill:
         start = self._size
         self._size += sum(map(self._file.write, frames.stream(batch)))
         self._attempt.metrics.bytes_spilled += self._size - start
+        self._overflow.grown_to(self._size)
         return start, self._size - start
 
     def read(self, extents: Iterable[Extent]) -> Iterator[Batch]:
-        return assemble(self._attempt, chain.from_iterable(map(self._frames, extents)))
-
-    def _frames(self, extent: Extent) -> Iterator[frames.Frame]:
         self._file.flush()
-        return frames.read_at(self._file.fileno(), *extent)
+        # As a generator, it keeps the file open for as long as it is read.
+        yield from assemble(self._attempt, self._overflow.read(extents))
 
 
 def assemble(attempt: Attempt, read: Iterator[frames.Frame]) -> Iterator[Batch]:
