@@ -40,14 +40,6 @@ def slices(length: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, length, size))
 
 
-def groups(labels: Array, count: int) -> Iterator[tuple[int, Array]]:
-    """Each label below `count` that occurs, with its positions in order."""
-    # NumPy's stable sort is a radix sort for numbers of up to 16 bits.
-    order = np.argsort(labels.astype(np.min_scalar_type(count)), stable=True)
-    for label, span in spans([0, *np.bincount(labels).cumsum().tolist()]):
-        yield label, order[span]
-
-
 def ranges(starts: Array, lengths: Array) -> Array:
     """`arange(start, start + length)` for each pair, end to end."""
     shifts = np.repeat(starts - (lengths.cumsum() - lengths), lengths)

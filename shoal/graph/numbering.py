@@ -15,8 +15,9 @@ import numpy as np
 
 from shoal.dataset.pieces import DRIVER, Pieces, Sent, Source
 from shoal.graph import ids
-from shoal.graph.arrays import Array, groups, joined, spans
+from shoal.graph.arrays import Array, joined, spans
 from shoal.graph.links import Links, all_weights
+from shoal.runtime.partitioners import by_target
 
 _SAMPLES = 128
 # Below this, one more task in each round costs more than it saves.
@@ -59,7 +60,8 @@ class Space:
 
     def divide(self, numbers: Array) -> Iterator[tuple[int, Array]]:
         """Each partition that has some of these numbers, with their positions."""
-        return groups(np.searchsorted(self.offsets[1:], numbers, "right"), len(self.offsets))
+        order, owners = by_target(np.searchsorted(self.offsets[1:], numbers, "right"))
+        return ((owner, order[start:end]) for owner, start, end in owners)
 
     def divide_sorted(self, numbers: Array) -> Iterator[tuple[int, slice]]:
         return spans(np.searchsorted(numbers, self.offsets).tolist())

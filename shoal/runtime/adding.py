@@ -53,7 +53,7 @@ def while_taken(
             origin = origin_of(batch)
             yield from sums.drain()
             return chain([origins.mark(batch, origin)], batches)
-        if isinstance(sums, Ones) and not sums.fits():
+        if not sums.fits():
             yield from sums.drain()
     yield from sums.drain()
     return batches

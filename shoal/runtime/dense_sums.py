@@ -42,6 +42,10 @@ class DenseSums:
             np.add.at(self._sums, places, np.fromiter(values, np.float64, len(values)))
         return True
 
+    def fits(self) -> bool:
+        """Always, because `add` refuses a key that the arrays have no room for."""
+        return True
+
     def _reach(self, key: int) -> bool:
         if key < len(self._sums):
             return True

@@ -119,16 +119,23 @@ def _gathered(
     buffer.resize(0)
 
 
+def by_target(targets: NDArray[Any]) -> tuple[NDArray[np.intp], list[tuple[int, int, int]]]:
+    """A stable order by target; and each target that occurs, with its start and end in that."""
+    counts = np.bincount(targets)
+    # NumPy's stable sort is a radix sort for numbers of up to 16 bits.
+    order = np.argsort(targets.astype(np.min_scalar_type(len(counts))), stable=True)
+    occurring = np.flatnonzero(counts)
+    ends = counts[occurring].cumsum().tolist()
+    return order, list(zip(occurring.tolist(), [0, *ends], ends, strict=False))
+
+
 def scatter(batch: Pairs, targets: NDArray[np.uint32]) -> Iterator[tuple[int, Pairs]]:
     """Divide pairs by target partition, keeping their order."""
-    counts = np.bincount(targets)
-    # NumPy's stable sort is a radix sort for 16-bit numbers.
-    order = np.argsort(targets.astype(np.uint16) if len(counts) < 1 << 16 else targets, stable=True)
+    order, spans = by_target(targets)
     keys, values = _reordered(batch.keys, order), _reordered(batch.values, order)
     # A hot key would otherwise make one huge frame.
-    end, longest = 0, 2 * batch_length(size_of(batch), len(batch))
-    for partition in np.flatnonzero(counts).tolist():
-        first, end = end, end + int(counts[partition])
+    longest = 2 * batch_length(size_of(batch), len(batch))
+    for partition, first, end in spans:
         for start in range(first, end, longest):
             stop = min(start + longest, end)
             yield partition, Pairs(keys[start:stop].tolist(), values[start:stop].tolist())

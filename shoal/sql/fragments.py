@@ -18,6 +18,7 @@ from shoal.protocol import limits
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, rows
 from shoal.runtime.operator import Operator
+from shoal.runtime.partitioners import by_target
 from shoal.sql import duck
 
 _COUNT_SPILLS = """SET enable_profiling = no_output;
@@ -160,14 +161,10 @@ class ByLastColumn:
         for batch in batches:
             assert isinstance(batch, pa.RecordBatch)
             last = batch.num_columns - 1
-            targets, kept = batch.column(last).to_numpy(), batch.remove_column(last)
-            # NumPy's stable sort is a radix sort for 16-bit numbers.
-            order = np.argsort(targets, stable=True)
-            counts, start = np.bincount(targets), 0
-            for partition in np.flatnonzero(counts).tolist():
-                stop = start + int(counts[partition])
-                yield partition, kept.take(order[start:stop])
-                start = stop
+            order, spans = by_target(batch.column(last).to_numpy())
+            kept = batch.remove_column(last)
+            for partition, start, end in spans:
+                yield partition, kept.take(order[start:end])
 
 
 class Result(Operator):
