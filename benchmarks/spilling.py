@@ -1,8 +1,7 @@
 """Sort, group and join far more than the nodes' memory: are they right, bounded and linear?
 
-Each size is run three times, and the quickest counts. In a virtual machine, the first write to
-memory that the host has not yet given costs many times what later ones do, and only the larger
-input needs new memory for its files. The first runs' growth is printed too.
+Each size is run three times, and the quickest counts. The first runs' growth is printed too.
+By default one task gets all the data, so that it must spill.
 """
 
 import argparse
@@ -10,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from operator import itemgetter
 
 import numpy as np
@@ -18,39 +18,65 @@ import psutil
 from shoal.protocol.options import parse_size
 from tests.support.clusters import temporary_cluster
 
-RECORD = 500
 STEP = 1_000_003
 RUNS = 3
 MOST_MEMORY, MOST_GROWTH = 1.5, 12
 
 
-def records(sc, count):
+@dataclass(frozen=True)
+class Data:
     """Each number below `count` once, scrambled, in a key and in a value."""
-    numbers = sc.range(count, partitions=8).map(lambda n: n * STEP % count)
-    return numbers.map(lambda n: (f"{n:010}", f"{n:010}".ljust(RECORD - 10)))
+
+    count: int
+    record: int
+    partitions: int | None
+
+    def pairs(self, sc, share=1):
+        count, width = self.count // share, self.record - 10
+        numbers = sc.range(count, partitions=8).map(lambda n: n * STEP % count)
+        return numbers.map(lambda n: (f"{n:010}", f"{n:010}".ljust(width)))
 
 
-def sort(sc, count):
-    def in_order(pairs):
-        yield sum(int(key) == n for n, (key, _) in enumerate(pairs))
+def sort(sc, data):
+    def span(pairs):
+        numbers = (int(key) for key, _ in pairs)
+        for first in numbers:
+            yield first, first + 1 + sum(n == at for at, n in enumerate(numbers, first + 1))
 
-    return records(sc, count).sort_by_key(True, 1).map_partitions(in_order).sum()
-
-
-def group(sc, count):
-    groups = records(sc, count).values().group_by(lambda value: value[:9], 1)
-    return groups.map(lambda pair: sum(value[:9] == pair[0] for value in pair[1])).sum()
+    spans = data.pairs(sc).sort_by_key(True, data.partitions).map_partitions(span).collect()
+    return [0, *(end for _, end in spans)] == [*(start for start, _ in spans), data.count]
 
 
-def one_key(sc, count):
-    groups = records(sc, count).values().group_by(len, 1).values()
-    total = groups.map(lambda values: sum(int(value[:10]) for value in values)).sum()
-    return count * (total == count * (count - 1) // 2)
+def group(sc, data):
+    groups = data.pairs(sc).values().group_by(lambda value: value[:9], data.partitions)
+    whole = groups.filter(lambda pair: [value[:9] for value in pair[1]] == [pair[0]] * 10)
+    return whole.count() == data.count // 10
 
 
-def join(sc, count):
-    half = records(sc, count // 2)
-    return 2 * half.join(half, 1).filter(lambda pair: pair[1][0] == pair[1][1]).count()
+def one_key(sc, data):
+    groups = data.pairs(sc).values().group_by(len, data.partitions).values()
+    totals = groups.map(lambda values: sum(int(value[:10]) for value in values)).collect()
+    return totals == [data.count * (data.count - 1) // 2]
+
+
+def join(sc, data):
+    half = data.pairs(sc, 2)
+    joined = half.join(half, data.partitions)
+    return joined.filter(lambda pair: pair[1][0] == pair[1][1]).count() == data.count // 2
+
+
+def reduce(sc, data):
+    twice = data.pairs(sc, 2) + data.pairs(sc, 2)
+    merged = twice.reduce_by_key(lambda one, other: one + other[:10], data.partitions)
+    return merged.filter(lambda pair: pair[1].endswith(pair[0])).count() == data.count // 2
+
+
+def distinct(sc, data):
+    twice = data.pairs(sc, 2) + data.pairs(sc, 2)
+    return twice.distinct(data.partitions).count() == data.count // 2
+
+
+WORKLOADS = {each.__name__: each for each in (sort, group, one_key, join, reduce, distinct)}
 
 
 def resident(node):
@@ -87,28 +113,30 @@ def peak_of(node):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.spilling", description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=["sort", "group", "one_key", "join"])
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--memory", default="64MB")
     parser.add_argument("--times", type=int, default=20, help="the larger input, over the memory")
+    parser.add_argument("--record", type=int, default=500, help="the bytes of text in each")
+    parser.add_argument("--partitions", type=int, default=1, help="with 0, Shoal chooses")
     arguments = parser.parse_args()
     memory, passed = parse_size(arguments.memory), True
-    large = arguments.times * memory // RECORD // 20 * 20
+    large = arguments.times * memory // arguments.record // 200 * 200
+    sizes = [Data(n, arguments.record, arguments.partitions or None) for n in (large // 10, large)]
     with temporary_cluster("--nodes", 1, "--slots", 1, "--memory", arguments.memory) as cluster:
         node = psutil.Process(cluster.described["pids"]["node-1"])
         idle = resident(node)
         for name in arguments.workloads:
-            smalls, bigs = (
-                [run(cluster, node, name, count) for _ in range(RUNS)]
-                for count in (large // 10, large)
-            )
+            smalls, bigs = ([run(cluster, node, name, data) for _ in range(RUNS)] for data in sizes)
             small, big = (min(runs, key=itemgetter("seconds")) for runs in (smalls, bigs))
             growth = big["seconds"] / small["seconds"]
             user, system = big["cpu"] / small["cpu"]
             above = (max(result["peak"] for result in smalls + bigs) - idle) / memory
-            right = all(result["right"] and result["spilled"] for result in smalls + bigs)
+            right = all(result["right"] for result in smalls + bigs)
+            spilled = all(result["spilled"] for result in smalls + bigs)
             passed &= right and above <= MOST_MEMORY and growth <= MOST_GROWTH
+            passed &= spilled or not arguments.partitions
             print(
-                f"{name}: {'right' if right else 'WRONG, or no spill'}; "
+                f"{name}: {'right' if right else 'WRONG'}{'' if spilled else ', no spill'}; "
                 f"{small['seconds']:.2f} s, and {big['seconds']:.2f} s for ten times as much "
                 f"({growth:.1f}×; user {user:.1f}×, system {system:.1f}×; "
                 f"first runs {bigs[0]['seconds'] / smalls[0]['seconds']:.1f}×); "
@@ -118,11 +146,11 @@ def main():
     sys.exit(0 if passed else 1)
 
 
-def run(cluster, node, name, count):
+def run(cluster, node, name, data):
     with cluster.connect(retries=0) as sc, peak_of(node) as peak:
         sc.range(1).count()
         started, before = time.perf_counter(), worked(node)
-        right = globals()[name](sc, count) == count
+        right = WORKLOADS[name](sc, data)
         seconds, cpu = time.perf_counter() - started, worked(node) - before
     spilled = sum(stage["bytes_spilled"] for stage in cluster.get(f"/jobs/{sc.job_id}")["stages"])
     return {"right": right, "seconds": seconds, "cpu": cpu, "peak": peak[0], "spilled": spilled}
