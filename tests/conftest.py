@@ -6,7 +6,7 @@ from tests.support import browsing
 from tests.support.clusters import Cluster
 from tests.support.needs import need
 from tests.support.postgres import Postgres
-from tests.support.spilling import CRAMPED
+from tests.support.spilling import CRAMPED, attempts_made, spilled
 from tests.support.waiting import Gate
 
 settings.register_profile(
@@ -41,15 +41,31 @@ def cramped(cluster, request):
         yield context
 
 
-@pytest.fixture(params=["sc", "cramped"])
-def either(request):
-    return request.getfixturevalue(request.param)
-
-
 @pytest.fixture(params=[{}, CRAMPED], ids=["roomy", "cramped"])
-def budget(request):
-    """As `either`, for a test that starts its own jobs with these options."""
-    return request.param
+def budget(cluster, request):
+    """Job options: none, and then so little memory that the test fails unless its jobs spill.
+
+    A test marked `refused` must instead run no task at all.
+    """
+    refused = request.node.get_closest_marker("refused")
+    if not (request.param or refused):
+        yield {}
+        return
+    with attempts_made(cluster) as attempts:
+        yield request.param
+    if refused:
+        assert attempts == [], "a task ran before the refusal"
+    else:
+        assert spilled(attempts), "nothing spilled"
+        assert any(each["partition"] for each in attempts), "no stage had several partitions"
+
+
+@pytest.fixture
+def either(cluster, budget, request):
+    """A job with each `budget`."""
+    options = budget and budget | {"retries": 0}
+    with cluster.connect(name=request.node.name, **options) as context:
+        yield context
 
 
 @pytest.fixture
@@ -84,6 +100,10 @@ def django_db_modify_db_settings(request):
             place, ENGINE="django.db.backends.postgresql", OPTIONS={}
         )
         del connections["default"]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "refused: with `budget`, no task may run")
 
 
 def pytest_addoption(parser):

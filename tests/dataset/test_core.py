@@ -53,7 +53,7 @@ def test_sort_spreads_records_evenly(sc):
     assert all(7_000 < size < 13_000 for size in sizes)
 
 
-def test_reduce_keeps_partition_order(sc):
+def test_reduce_passes_over_empty_partitions(sc):
     assert sc.parallelize("abcdefg", 9).reduce(add) == "abcdefg"
     with pytest.raises(shoal.Error, match="empty"):
         sc.parallelize([], 2).reduce(add)

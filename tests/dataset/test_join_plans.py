@@ -24,6 +24,19 @@ def test_an_outer_join_with_a_small_side_gives_each_unmatched_row_once(either, m
     assert Counter(joined.collect()) == Counter(outer_join(SMALL, LARGE[:600], *JOINS[method]))
 
 
+def test_a_broadcast_side_leaves_each_unmatched_row_once(cluster, budget):
+    """Its values are small when stored and large when loaded, so it is broadcast and may spill."""
+    small = [(key, tuple(range(250))) for key, _ in SMALL]
+    with cluster.connect(**(budget and {"memory": "64KB"})) as sc:
+        left, right = sc.parallelize(LARGE[:600], 4), sc.parallelize(small, 2)
+        for joined, expected in [
+            (left.left_outer_join(right), outer_join(LARGE[:600], small, True, False)),
+            (right.right_outer_join(left), outer_join(small, LARGE[:600], False, True)),
+        ]:
+            assert "broadcast" in joined.explain()
+            assert Counter(joined.collect()) == Counter(expected)
+
+
 def test_only_the_side_that_is_not_partitioned_is_shuffled(sc):
     placed = sc.parallelize(LARGE, 2).partition_by(3)
     assert "shuffle the right side only" in placed.join(sc.parallelize(SMALL)).explain()

@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import pairwise
 from operator import add
 
 import numpy as np
 import pytest
 
 import shoal
+from tests.support.spilling import BULK, held, spilled
 
 
 @dataclass(frozen=True)
@@ -17,30 +19,43 @@ class Spot:
     y: object = 0
 
 
-def sizes(sc, make_keys):
+@pytest.fixture
+def sizes(either, cluster, budget):
     """How many records each group has, which every way of grouping must agree on."""
-    data = sc.range(4, partitions=4).flat_map(lambda _: [(key, 1) for key in make_keys()])
-    ways = [
-        data.reduce_by_key(add, 3).values(),
-        data.group_by_key(3).values().map(len),
-        data.keys().frequencies(3).values(),
-        data.join(data, 3).keys().frequencies().values().map(math.isqrt),
-    ]
-    first, *others = (sorted(way.collect()) for way in ways)
-    assert others == [first] * 3
-    return first
+
+    def of(make_keys):
+        # Beside bulky keys, so that even a table of counts spills.
+        others = [(f"{n}{BULK}", 1) for n in range(24)]
+        data = either.range(4, partitions=4).flat_map(lambda _: [(key, 1) for key in make_keys()])
+        data += either.parallelize(others, 1)
+        ways = [
+            data.reduce_by_key(add, 3).values(),
+            data.group_by_key(3).values().map(len),
+            data.keys().frequencies(3).values(),
+            data.join(data, 3).keys().frequencies().values().map(math.isqrt),
+        ]
+        found, written = [], [0]
+        for way in ways:
+            found.append(sorted(way.collect()))
+            written.append(spilled(cluster.attempts(either.job_id)))
+        assert [after > before for before, after in pairwise(written)] == [bool(budget)] * 4
+        assert found == [found[0]] * 4
+        assert found[0][: len(others)] == [1] * len(others)
+        return found[0][len(others) :]
+
+    return of
 
 
-def test_equal_numbers_are_one_key(either):
-    assert sizes(either, lambda: [1, 1.0, True, np.int64(1), Decimal(1), 2]) == [4, 20]
+def test_equal_numbers_are_one_key(sizes):
+    assert sizes(lambda: [1, 1.0, True, np.int64(1), Decimal(1), 2]) == [4, 20]
 
 
-def test_equal_keys_that_pickle_differently_are_one(either):
-    assert sizes(either, lambda: [(s := "ab" * 9, s), (s, "".join(list(s)))]) == [8]
+def test_equal_keys_that_pickle_differently_are_one(sizes):
+    assert sizes(lambda: [(s := "ab" * 9, s), (s, "".join(list(s)))]) == [8]
 
 
-def test_keys_with_none(either):
-    assert sizes(either, lambda: [None, (None, 1), frozenset([None]), Spot(None)]) == [4] * 4
+def test_keys_with_none(sizes):
+    assert sizes(lambda: [None, (None, 1), frozenset([None]), Spot(None)]) == [4] * 4
 
 
 def test_a_dataclass_key_goes_to_one_partition_whatever_is_beside_it(sc):
@@ -48,19 +63,19 @@ def test_a_dataclass_key_goes_to_one_partition_whatever_is_beside_it(sc):
     assert data.distinct(5).count() == 21
 
 
-def test_nan_keys_are_one(either):
+def test_nan_keys_are_one(sizes):
     def keys():
         nans = [float("nan"), np.float32("nan")]
         return [key for nan in nans for key in (nan, (1, (nan,)), Spot(nan), frozenset([nan]))]
 
-    assert sizes(either, keys) == [8] * 4
+    assert sizes(keys) == [8] * 4
 
 
-def test_different_keys_with_one_hash_stay_apart(either):
-    assert sizes(either, lambda: [-1, -2, -2]) == [4, 8]
+def test_different_keys_with_one_hash_stay_apart(sizes):
+    assert sizes(lambda: [-1, -2, -2]) == [4, 8]
 
 
-def test_classes_of_the_main_module_are_keys_on_every_node(cluster):
+def test_classes_of_the_main_module_are_keys_on_every_node(cluster, budget):
     source = """
         import dataclasses, enum
 
@@ -78,13 +93,12 @@ def test_classes_of_the_main_module_are_keys_on_every_node(cluster):
             counts = cells.group_by(lambda cell: cell, 3).map_values(len).collect_as_map()
             return [counts[Cell(colour, None)] for colour in Colour]
     """
-    for options in ({}, {"memory": "1KB"}):
-        assert cluster.run(source, options)["result"] == [8, 8]
+    assert cluster.run(source, budget)["result"] == [8, 8]
 
 
 @pytest.mark.parametrize(("make", "name"), [(list, "list"), (object, "object")])
-def test_a_key_with_no_stable_hash_is_named(cramped, make, name):
-    data = cramped.range(4).map(lambda _: (make(), 1))
+def test_a_key_with_no_stable_hash_is_named(either, make, name):
+    data = held(either.range(4, partitions=2)).map(lambda _: (make(), 1))
     for keyed in (data.group_by_key(), data.reduce_by_key(add), data.keys().distinct()):
         with pytest.raises(shoal.TaskError, match=f"type:? '?{name}"):
             keyed.count()
@@ -168,8 +182,17 @@ def test_missing_sort_keys_go_last(either, ascending, missing):
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_sort_keys_that_do_not_compare_are_both_named(either, count):
+    data = held(either.parallelize([(5, BULK), ("five", BULK)], 2))
     with pytest.raises(shoal.Error, match=r"keys (5 and 'five'|'five' and 5) do not compare"):
-        either.parallelize([5, "five"], 2).sort_by(lambda x: x, partitions=count).collect()
+        data.sort_by_key(partitions=count).collect()
+
+
+def test_a_function_that_is_not_commutative_sees_partition_order(either):
+    letters = held(either.parallelize("abcdefg", 5))
+    assert letters.reduce(add) == letters.fold("", add) == "abcdefg"
+    keys = [f"{n}{BULK}" for n in range(6)]
+    pairs = letters.flat_map(lambda letter: [(key, letter) for key in keys])
+    assert pairs.reduce_by_key(add, 2).collect_as_map() == dict.fromkeys(keys, "abcdefg")
 
 
 @pytest.mark.parametrize(
@@ -181,7 +204,7 @@ def test_sums_of_floats_by_id_are_those_of_a_dict(either, odd):
     expected = {}
     for key, value in items:
         expected[key] = expected[key] + value if key in expected else value
-    sums = either.parallelize(items, 1).reduce_by_key(add).collect()
+    sums = either.parallelize(items, 1).reduce_by_key(add, 2).collect()
     assert sorted(map(repr, sums)) == sorted(map(repr, expected.items()))
 
 

@@ -1,6 +1,7 @@
 """What users' functions really do."""
 
 import ctypes
+import importlib
 import logging
 import random
 import socket
@@ -15,10 +16,11 @@ from msgspec import msgpack
 
 import shoal
 from shoal.protocol.calls import Open, Versions
-from shoal.protocol.options import Options
+from shoal.protocol.options import parse_options
 from shoal.protocol.plans import digest_of
 from shoal.runtime.failures import users_traceback
-from tests.support.spilling import held
+from tests.support.clusters import temporary_cluster
+from tests.support.spilling import held, spilled
 from tests.support.waiting import until
 
 
@@ -30,8 +32,9 @@ def first_time(path):
 
 def test_held_records_spill_only_in_a_cramped_job(cluster, budget):
     with cluster.connect(**budget) as sc:
-        assert held(sc.range(2, partitions=2)).collect() == [0, 1]
-    assert any(each["bytes_spilled"] for each in cluster.attempts(sc.job_id)) == bool(budget)
+        assert held(sc.range(2, partitions=2)).glom().collect() == [[0], [1]]
+    spills = [each["bytes_spilled"] > 0 for each in cluster.attempts(sc.job_id)]
+    assert spills == [bool(budget)] * 2
 
 
 def test_a_function_is_captured_when_it_is_passed(either):
@@ -58,7 +61,7 @@ def test_stop_iteration_fails_the_task(cluster, budget):
                 getattr(data, method)(stop).count()
 
 
-def test_random_numbers_differ_everywhere_but_on_a_retry(either, cluster, tmp_path):
+def test_random_numbers_differ_everywhere_but_on_a_retry(either, cluster, budget, tmp_path):
     def draw(drawn):
         return (*drawn, random.random(), np.random.random())  # noqa: NPY002
 
@@ -70,9 +73,11 @@ def test_random_numbers_differ_everywhere_but_on_a_retry(either, cluster, tmp_pa
     data = held(either.parallelize([()] * 4, 4).map(draw)).map(draw)
     numbers = [n for _ in range(2) for drawn in data.map(draw).collect() for n in drawn[-2:]]
     numbers += [n for drawn in data.collect() for n in drawn]
-    assert len(set(numbers)) == len(numbers) == 32
-    with cluster.connect(retries=1) as sc:
-        assert sc.parallelize([()] * 2, 2).map(draw).map(fail_once).count() == 2
+    rounds = either.parallelize([()] * 2, 2).iterate(lambda d: held(d.map(draw)), max_rounds=3)
+    numbers += [n for drawn in rounds.collect() for n in drawn]
+    assert len(set(numbers)) == len(numbers) == 32 + 12
+    with cluster.connect(retries=1, **budget) as sc:
+        assert held(sc.parallelize([()] * 2, 2).map(draw)).map(draw).map(fail_once).count() == 2
 
 
 def test_each_attempt_sees_values_as_they_were_passed(cluster, budget, tmp_path):
@@ -85,7 +90,7 @@ def test_each_attempt_sees_values_as_they_were_passed(cluster, budget, tmp_path)
 
     with cluster.connect(**budget) as sc:
         closure, shared, items = [], sc.broadcast([]), [[1], [2]]
-        data = held(sc.parallelize(items, 2).map(change))
+        data = held(sc.parallelize(items, 2)).map(change)
         items[0].append(2)
         closure.append(2)
         assert data.collect() == [([0], [0], [1, 0]), ([0], [0], [2, 0])]
@@ -106,6 +111,7 @@ def test_a_cached_function_of_the_main_module(cluster, budget):
     assert cluster.run(source, budget)["result"] == [55, 1548008755920]
 
 
+@pytest.mark.refused
 def test_a_closure_that_cannot_be_sent_names_its_variable(either):
     guard, data = threading.Lock(), held(either.range(3))
     with pytest.raises(shoal.UsageError, match="'guard'"):
@@ -127,6 +133,12 @@ def test_an_exception_that_cannot_be_pickled_still_arrives(either):
         held(either.range(4, partitions=2)).foreach(fail)
 
 
+def dying_in_one_partition(sc, die):
+    """It spills in an earlier stage too, because a task that is killed reports nothing."""
+    numbers = held(sc.range(2, partitions=2)).repartition(2)
+    return held(numbers).map(lambda n: n and die(n))
+
+
 @pytest.mark.parametrize(
     ("die", "cause"),
     [
@@ -139,26 +151,50 @@ def test_a_task_that_dies_is_retried_and_then_explained(cluster, budget, die, ca
     nodes = [node["incarnation"] for node in cluster.items("/nodes")]
     with cluster.connect(retries=1, **budget) as sc:
         with pytest.raises(shoal.TaskError, match=cause):
-            held(sc.range(2, partitions=2)).foreach(die)
+            dying_in_one_partition(sc, die).count()
         assert sum(each["state"] == "failed" for each in cluster.attempts(sc.job_id)) == 2
         assert sc.range(4, partitions=4).sum() == 6
     assert [node["incarnation"] for node in cluster.items("/nodes")] == nodes
 
 
-def test_a_task_past_its_memory_is_stopped(start_cluster):
-    def hoard(_):
-        kept = b"x" * (500 << 20)
-        threading.Event().wait()
-        return kept
+class TestOnSmallNodes:
+    @pytest.fixture(scope="class")
+    def cluster(self):
+        with temporary_cluster("--nodes", 2, "--slots", 1, "--memory", "32MB") as small:
+            yield small
 
-    with start_cluster("--nodes", 1, "--slots", 1, "--memory", "32MB").connect(retries=1) as sc:
-        with pytest.raises(shoal.TaskError, match="more than its 32 MB of memory"):
-            sc.range(1).foreach(hoard)
-        assert sc.range(4).sum() == 6
+    def test_a_task_past_its_memory_is_stopped(self, cluster, budget):
+        def hoard(_):
+            kept = b"x" * (300 << 20)
+            threading.Event().wait()
+            return kept
+
+        nodes = [node["incarnation"] for node in cluster.items("/nodes")]
+        with cluster.connect(retries=1, **budget) as sc:
+            with pytest.raises(shoal.TaskError, match="more than its 32 MB of memory"):
+                dying_in_one_partition(sc, hoard).count()
+            assert sum(each["state"] == "failed" for each in cluster.attempts(sc.job_id)) == 2
+            assert sc.range(4, partitions=4).sum() == 6
+        assert [node["incarnation"] for node in cluster.items("/nodes")] == nodes
 
 
-def test_another_python_version_is_refused(cluster):
-    opening = Open(Versions(python="3.7"), "key", "old", Options(), 10)
+def test_each_job_runs_its_own_version_of_a_module(cluster, budget, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for rate in (1, 20):
+        (tmp_path / "edited.py").write_text(f"def scale(n):\n    return n * {rate}")
+        importlib.invalidate_caches()
+        try:
+            scale = importlib.import_module("edited").scale
+            with cluster.connect(**budget) as sc:
+                assert held(sc.range(4, partitions=4)).map(scale).sum() == 6 * rate
+        finally:
+            del sys.modules["edited"]
+
+
+@pytest.mark.refused
+def test_another_python_version_is_refused(cluster, budget):
+    opening = Open(Versions(python="3.7"), "key", "old", parse_options(budget), 10)
     refused = cluster.api.post(f"{cluster.url}/internal/jobs", content=msgpack.encode(opening))
     assert refused.is_client_error
     assert "3.7" in refused.text
@@ -176,35 +212,41 @@ def test_each_attempt_has_its_own_log(either, cluster):
         chunks = cluster.get(f"/jobs/{sc.job_id}/logs", source=attempt["id"])["items"]
         return "".join(chunk["text"] for chunk in chunks)
 
-    sc.range(4, partitions=4).map(speak).group_by(lambda _: "key" * 400).count()
-    for attempt in (each for each in cluster.attempts(sc.job_id) if each["stage"] == 1):
+    held(sc.range(4, partitions=4)).foreach(speak)
+    for attempt in (each for each in cluster.attempts(sc.job_id) if each["accepted"]):
         n = attempt["partition"]
         until(lambda: log_of(attempt) == f"printed {n}\nlogged {n}\n")  # noqa: B023
     assert cluster.shoal("logs", attempt["id"]).stdout.count("printed") == 1
 
 
 def test_pipe(either):
-    data = either.range(60_000, partitions=2)
-    assert data.pipe("cat").map(int).collect() == list(range(60_000))
-    assert data.pipe("head -n 1").collect() == ["0", "30000"]
+    lines = [f"{n:0299}" for n in range(2000)]
+    data = held(either.parallelize(lines, 2))
+    assert data.pipe("cat").collect() == lines
+    assert data.pipe("head -n 1").collect() == [lines[0], lines[1000]]
     noisy = "sh -c 'tee /dev/stderr >/dev/null; echo $WHY >&2; echo said; exit 4'"
     with pytest.raises(shoal.TaskError, match=r"(?s)exited with code 4.*no room"):
         data.pipe(noisy, {"WHY": "no room"}).count()
     assert data.pipe(noisy, check_code=False).collect() == ["said", "said"]
 
 
-def test_a_long_chain_and_a_long_loop(either, cluster):
-    sc = either
-    data = held(sc.range(4, partitions=2))
+def test_a_long_chain(either):
+    data = held(either.range(4, partitions=2))
     for _ in range(5000):
         data = data.map(lambda x: x + 1)
     assert data.collect() == [5000, 5001, 5002, 5003]
-    totals, before = sc.parallelize([(0, 0), (1, 0)], 1), len(cluster.attempts(sc.job_id))
+
+
+def test_each_iteration_of_a_long_loop_costs_the_same(either, cluster, budget):
+    totals = either.parallelize([(0, 0), (1, 0)], 2)
     for _ in range(200):
-        totals = totals.map(lambda pair: (1 - pair[0], pair[1] + 1)).reduce_by_key(add)
+        swapped = held(totals).map(lambda pair: (1 - pair[0], pair[1] + 1))
+        totals = swapped.reduce_by_key(add, 2)
         last = totals.collect()
     assert sorted(last) == [(0, 200), (1, 200)]
-    assert len(cluster.attempts(sc.job_id)) - before == 2 * 200
+    attempts = [each for each in cluster.attempts(either.job_id) if each["accepted"]]
+    assert len(attempts) == 200 * 4
+    assert bool(spilled(attempts[-4:])) == bool(budget)
 
 
 def test_variance_is_accurate_far_from_zero(either):

@@ -37,6 +37,29 @@ def test_rows_of_csv(either, tmp_path):
     assert repr(held(either.read_csv(tmp_path, 12)).collect()) == repr(rows)
 
 
+def test_a_fraction_after_a_million_whole_numbers_makes_them_all_floats(either, tmp_path):
+    (tmp_path / "a.csv").write_text("n\n0\n" + "7\n" * 1_000_000 + "1.5\n")
+    odd = either.read_csv(tmp_path / "a.csv", 2).filter(lambda row: row["n"] != 7)
+    assert repr(held(odd).collect()) == repr([{"n": 0.0}, {"n": 1.5}])
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("b", b"good\ncaf\xe9\n", r"b, line 2: byte 0xe9 is not utf-8.*encoding="),
+        ("b.gz", gzip.compress(b"good\n")[:-3], "is cut short"),
+    ],
+    ids=["encoding", "truncated"],
+)
+def test_a_file_that_goes_wrong_after_others_were_read(either, tmp_path, name, data, cause):
+    (tmp_path / "a").write_text("good\n" * 10)
+    (tmp_path / name).write_bytes(data)
+    lines = either.read_text(tmp_path / "a") + either.read_text(tmp_path / name, 1)
+    with pytest.raises(shoal.InputError, match=cause):
+        list(held(lines))
+
+
+@pytest.mark.refused
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
@@ -62,12 +85,17 @@ def test_keys_of_later_records_are_columns_of_every_part(either, tmp_path, kind)
     assert rows == [{"a": 1, "b": None}, {"a": 1.5, "b": "x"}, {"a": 2, "b": None}]
 
 
-def test_an_output_replaces_its_own_input_only_when_asked_and_only_whole(either, tmp_path):
+@pytest.mark.refused
+def test_an_output_that_exists_is_refused(either, tmp_path):
+    rows = held(either.range(4, partitions=2)).sort_by(abs).map(lambda n: {"n": n})
+    with pytest.raises(shoal.OutputError, match="already exists"):
+        rows.write_csv(tmp_path)
+
+
+def test_an_output_replaces_its_own_input_only_whole(either, tmp_path):
     either.parallelize([{"n": 1}, {"n": 2}], 2).write_csv(out := tmp_path / "out")
     before = held(either.read_csv(out, 2))
     doubled = before.map(lambda row: {"n": 2 * row["n"]})
-    with pytest.raises(shoal.OutputError, match="already exists"):
-        doubled.write_csv(out)
     with pytest.raises(shoal.TaskError):
         before.map(lambda row: 1 / (row["n"] - 2)).write_text(out, overwrite=True)
     doubled.write_csv(out, overwrite=True)
@@ -94,16 +122,22 @@ def test_a_table_gets_every_row_or_none(either, tmp_path):
 def test_a_driver_that_dies_just_after_a_commit_writes_nothing_twice(cluster, budget, tmp_path):
     source = """
         import os
+        def die_once(note):
+            if not os.path.exists(note):
+                os.mkdir(note)
+                os._exit(1)
+
         def main(sc, folder: str):
             rows = sc.range(4, partitions=2).sort_by(lambda n: (n, "k" * 999), partitions=2)
             rows.map(lambda n: {"n": n}).write_database(f"sqlite:///{folder}/db", "t", "append")
-            if not os.path.exists(f"{folder}/died"):
-                os.mkdir(f"{folder}/died")
-                os._exit(1)
-            return [row["n"] for row in sc.read_database(f"sqlite:///{folder}/db", "t")]
+            die_once(f"{folder}/after the table")
+            rows.write_text(f"{folder}/out")
+            die_once(f"{folder}/after the folder")
+            table = [row["n"] for row in sc.read_database(f"sqlite:///{folder}/db", "t")]
+            return table, sc.read_text(f"{folder}/out").map(int).collect()
     """
     job = cluster.run(source, budget, folder=tmp_path)
-    assert job["result"] == [0, 1, 2, 3], job["error"]
+    assert job["result"] == [[0, 1, 2, 3]] * 2, job["error"]
 
 
 class Fixed(Reader):

@@ -3,8 +3,10 @@
 import datetime as dt
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from uuid import UUID
 
 import numpy as np
@@ -15,7 +17,8 @@ import shoal
 from shoal.formats.databases import database_at
 from shoal.formats.databases.base import SNAPSHOT_LOST, Query, Write
 from shoal.formats.databases.values import kinds_in, settle
-from tests.support.waiting import until
+from tests.support.spilling import held
+from tests.support.waiting import Gate, until
 
 
 class Db:
@@ -88,11 +91,14 @@ def test_postgres_keeps_types(sc, pg):
     assert sc.read_database(pg.url, "t").collect() == [record]
 
 
-def test_a_failure_halfway_or_at_the_commit_leaves_the_table_as_it_was(cluster, db, tmp_path):
+def test_a_failure_halfway_or_at_the_commit_leaves_the_table_as_it_was(
+    cluster, budget, db, tmp_path
+):
     db.run("CREATE TABLE t (id integer PRIMARY KEY)")
     db.run("INSERT INTO t VALUES (-1)")
-    with cluster.connect(retries=0) as sc:
-        halfway = sc.range(20_000, partitions=2).map(lambda n: {"id": n if n < 19_000 else None})
+    with cluster.connect(retries=0, **budget) as sc:
+        numbers = held(sc.range(4000, partitions=2))
+        halfway = numbers.map(lambda n: {"id": n if n < 3900 else None})
         with pytest.raises(shoal.Error, match="no value for key 'id'"):
             halfway.write_database(db.url, "t", "upsert", key="id")
         with pytest.raises(shoal.Error, match=r"(?i)unique"):
@@ -104,34 +110,56 @@ def test_a_failure_halfway_or_at_the_commit_leaves_the_table_as_it_was(cluster, 
     assert not list(tmp_path.glob(".shoal*"))
 
 
-def test_a_writer_that_freezes_is_replaced_and_wakes_adds_no_row(db, tmp_path):
+@dataclass
+class Freezing:
+    """A real sink. One attempt is given up halfway, but its writer lives on, frozen at the gate."""
+
+    sink: object
+    gate: Gate
+
+    def __getattr__(self, name):
+        if name.startswith("_") or name == "sink":
+            raise AttributeError(name)
+        return getattr(self.sink, name)
+
+    def stage(self, commit_id, partition, attempt, batches):
+        if (partition, attempt) == (1, 1):
+            writer = partial(self.freeze, commit_id, partition, attempt, list(batches))
+            threading.Thread(target=writer).start()
+            self.gate.wait_for()
+            raise TimeoutError("it has frozen")
+        receipt = self.sink.stage(commit_id, partition, attempt, batches)
+        if (partition, attempt) == (1, 2):
+            raise ConnectionError("its report was lost")
+        return receipt
+
+    def freeze(self, commit_id, partition, attempt, batches):
+        def halting():
+            # Enough to fill the buffers on the way, so that rows have arrived and locks are held.
+            yield from batches * 100
+            self.gate.hold()
+            yield from batches
+
+        with suppress(shoal.Error):
+            self.sink.stage(commit_id, partition, attempt, halting())
+        (self.gate.folder / "ended").touch()
+
+    def commit(self, commit_id, attempt, receipts):
+        self.sink.commit(commit_id, attempt, receipts)
+        if attempt == 1:
+            self.gate.open()
+            until((self.gate.folder / "ended").exists)
+            raise ConnectionError("its report was lost")
+
+
+def test_a_writer_that_freezes_is_replaced_and_wakes_adds_no_row(
+    cluster, budget, db, gate, tmp_path
+):
     sink = database_at(db.url, None).sink(Write("t", "append", columns={"n": "int"}))
-    batch = [{"n": n} for n in range(50_000)]
-    frozen, woken = threading.Event(), threading.Event()
-
-    def freezing():
-        yield batch
-        frozen.set()
-        woken.wait()
-        yield batch
-
-    def first_attempt():
-        try:
-            sink.stage("job-1", 0, 1, freezing())
-        except shoal.Error:
-            assert woken.is_set()
-
-    sink.prepare("job-1")
-    first = threading.Thread(target=first_attempt)
-    first.start()
-    frozen.wait()
-    sink.stage("job-1", 0, 2, iter([batch]))  # Its report was lost.
-    receipt = sink.stage("job-1", 0, 3, iter([batch]))
-    sink.commit("job-1", 1, [receipt])
-    woken.set()
-    first.join()
-    sink.commit("job-1", 2, [receipt])
-    assert db.run("SELECT count(*), count(DISTINCT n) FROM t") == [(50_000, 50_000)]
+    with cluster.connect(retries=2, **budget) as sc:
+        held(sc.range(1000, partitions=2)).map(lambda n: {"n": n}).write_to(Freezing(sink, gate))
+    assert (gate.folder / "ended").exists()
+    assert db.run("SELECT count(*), count(DISTINCT n) FROM t") == [(1000, 1000)]
     assert db.tables() == {"t"}
     assert not list(tmp_path.glob(".shoal*"))
 
