@@ -11,9 +11,10 @@ import enum
 import functools
 import math
 import numbers
+import sys
 import uuid
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, compress
 from operator import attrgetter, eq, is_
 from pathlib import PurePath
 from typing import Any
@@ -29,9 +30,45 @@ _BY_VALUE_TOO = (uuid.UUID, PurePath, np.generic, enum.Enum)
 _NONE, _NAN = 0x5EA1_0001, 0x5EA1_0002
 _NOT_A_TIME = np.datetime64("NaT", "ns")
 _MIX = np.uint64(0x9E37_79B9_7F4A_7C15)
+_FIRST_SWEEP = 1024
+# What `getrefcount` gives, through `map`, for an object that only one list refers to.
+_UNUSED = next(map(sys.getrefcount, [object()]))
 
-# Dataclass keys that stand for all their equals, with their compared fields, until an attempt ends.
-keys_with_nan: dict[tuple[type, int], list[tuple[Any, list[Any]]]] = {}
+
+class _Representatives:
+    """From Python 3.13, a dataclass with a NaN field equals only itself.
+
+    So one stands for all its equals, for as long as anything else refers to it. References are
+    counted because a dataclass with slots takes no weak ones.
+    """
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._by_hash: dict[int, list[Any]] = {}
+        self._sweep_at = _FIRST_SWEEP
+
+    def of(self, key: Any) -> Any:
+        if len(self._by_hash) >= self._sweep_at:
+            self._sweep()
+        alike = self._by_hash.setdefault(hash(key), [])
+        for known in alike:
+            if type(known) is type(key) and _compared(known) == _compared(key):
+                return known
+        alike.append(key)
+        return key
+
+    def _sweep(self) -> None:
+        for hashed, alike in list(self._by_hash.items()):
+            in_use = [count > _UNUSED for count in map(sys.getrefcount, alike)]
+            alike[:] = compress(alike, in_use)
+            if not alike:
+                del self._by_hash[hashed]
+        self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._by_hash))
+
+
+keys_with_nan = _Representatives()
 
 
 def are_plain(keys: Sequence[Any]) -> bool:
@@ -108,21 +145,15 @@ def _one_nan(key: Any) -> Any:
                 key = copy.copy(key)
                 object.__setattr__(key, name, part)
         parts = [getattr(key, name) for name in names]
-        return key if all(map(eq, parts, parts)) or key == copy.copy(key) else _one_object(key)
+        is_found = all(map(eq, parts, parts)) or key == copy.copy(key)
+        return key if is_found else keys_with_nan.of(key)
     if isinstance(key, numbers.Number):
         return key if key == key else math.nan
     return _NOT_A_TIME if isinstance(key, np.datetime64) and key != key else key
 
 
-def _one_object(key: Any) -> Any:
-    """From Python 3.13, a dataclass with a NaN field equals only itself."""
-    compared = [getattr(key, field.name) for field in dataclasses.fields(key) if field.compare]
-    alike = keys_with_nan.setdefault((type(key), hash(key)), [])
-    for known, its_compared in alike:
-        if its_compared == compared:
-            return known
-    alike.append((key, compared))
-    return key
+def _compared(key: Any) -> list[Any]:
+    return [getattr(key, field.name) for field in dataclasses.fields(key) if field.compare]
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,5 +1,6 @@
 """Keys that other engines have split or merged, in memory and with spilling forced."""
 
+import gc
 import math
 from dataclasses import dataclass
 from decimal import Decimal
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import shoal
+from shoal.runtime.keys import with_one_nan
 from tests.support.spilling import BULK, held, spilled
 
 
@@ -211,3 +213,23 @@ def test_sums_of_floats_by_id_are_those_of_a_dict(either, odd):
 def test_missing_times_are_one_group(sc):
     times = sc.range(6, partitions=3).map(lambda _: np.datetime64("NaT", "ns"))
     assert times.frequencies().values().collect() == [6]
+
+
+@pytest.mark.parametrize("slots", [False, True])
+def test_dataclass_keys_with_nan_are_remembered_only_while_they_are_in_use(slots):
+    @dataclass(frozen=True, slots=slots)
+    class Reading:
+        n: int
+        value: float
+
+    # What Python generates from 3.13.
+    Reading.__eq__ = eval("lambda a, b: a is b or (a.n == b.n and a.value == b.value)")
+
+    def keys(numbers):
+        return with_one_nan([Reading(n, float("nan")) for n in numbers])
+
+    table = dict.fromkeys(keys(range(1500)))
+    for start in range(1500, 20_000, 100):
+        keys(range(start, start + 100))
+    assert sum(type(each) is Reading for each in gc.get_objects()) < 4000
+    assert all(key in table for key in keys(range(1500)))
