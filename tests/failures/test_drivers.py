@@ -181,7 +181,8 @@ def test_resume_skips_finished_actions_after_lines_are_added_and_a_later_step_is
 
         def main(sc, folder: str):
             seen = sc.counter("seen")
-            points = sc.range(3).map(lambda x: ran(folder, "make") or seen.add() or Point(x))
+            numbers = sc.range(3, partitions=3)
+            points = numbers.map(lambda x: ran(folder, "make") or seen.add() or Point(x))
             largest = points.sort_by(lambda p: (-p.x, "k" * 999), partitions=1).first()
             return sc.parallelize([largest]).map(lambda p: p.x / DIVISOR).sum(), seen.value
         DIVISOR = 0  # broken
@@ -197,13 +198,13 @@ def test_resume_runs_again_what_a_fix_in_a_sibling_module_affects(resume, budget
     source = """
         import steps
         def main(sc, folder: str):
-            ones = sc.range(1, 2).sort_by(lambda _: "k" * 999, partitions=1)
+            ones = sc.range(1, 3, partitions=2).sort_by(lambda n: (n, "k" * 999), partitions=2)
             first = ones.map(lambda x: ran(folder, "one") or steps.one(x)).sum()
             second = ones.map(lambda x: ran(folder, "two") or steps.two(x)).sum()
             return first / second
     """
     assert resume(source, budget, steps=("RATE = 0", "RATE = 20")) == 0.05
-    assert runs(tmp_path) == {"one": 1, "two": 2}
+    assert runs(tmp_path) == {"one": 2, "two": 4}
 
 
 def test_resume_does_not_transform_an_overwritten_input_twice(resume, tmp_path):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import shoal
+from tests.support.spilling import held
 from tests.support.waiting import until
 
 
@@ -95,7 +96,7 @@ def test_random_keys_and_a_node_lost_halfway_give_every_record_once(cluster, bud
 
 def test_a_cache_that_is_not_deterministic_never_mixes_two_versions(either, cluster, tmp_path):
     sc = either
-    ids = sc.range(60, partitions=6).map(lambda _: os.urandom(8).hex()).cache()
+    ids = held(sc.range(60, partitions=6).map(lambda _: os.urandom(8).hex())).cache()
     ids.filter(lambda text: text < "8").write_text(tmp_path / "low")
     cluster.kill(holder_of(cluster, sc.job_id))
     with pytest.raises(shoal.Error, match=r"call checkpoint\(\)"):
