@@ -47,8 +47,10 @@ class Journal:
         Otherwise it would take its own output for a changed input, and transform it again.
         """
         memo = self.history.inherited_memos.get(key)
-        targets = [entry.writes for entry in self._entries[position:] if entry.writes]
-        return memo if memo and _lists_files_in(memo, targets) else None
+        return memo if memo and _lists_files_in(memo, self.writes_from(position)) else None
+
+    def writes_from(self, position: int) -> list[str]:
+        return [entry.writes for entry in self._entries[position:] if entry.writes]
 
     def forget_listings(self, target: str) -> None:
         """The output is about to be written again, so its files will have new versions."""

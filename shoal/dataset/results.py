@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from shoal.dataset.session import Session
 from shoal.dataset.stages import Stage
 from shoal.errors import UsageError
 from shoal.protocol.limits import MB
-from shoal.runtime import frames, summaries
+from shoal.runtime import summaries
 from shoal.runtime.batches import Batch
 from shoal.runtime.endings import CollectUpTo
 from shoal.runtime.operator import Operator
@@ -43,8 +42,7 @@ def whole(session: Session, operator: Operator, label: str) -> Iterator[Batch]:
             parts[partition] = part
     if any(payloads is None for _, payloads in parts):
         raise UsageError(f"{label} grew past max_collect when it was computed again")
-    loaded = (session.client.load(payload) for _, payloads in parts for payload in payloads)
-    return chain.from_iterable(map(frames.decode_all, loaded))
+    return session.read([payload for _, payloads in parts for payload in payloads])
 
 
 def streamed(session: Session, operator: Operator) -> Iterator[Batch]:

@@ -12,7 +12,7 @@ from shoal.protocol.requests import NodeMode, SetPool
 
 Ending = Literal["succeeded", "failed", "cancelled"]
 JobState = Literal["queued", "running"] | Ending
-ActionState = Literal["running", "committing", "aborting"] | Ending
+ActionState = Literal["preparing", "running", "committing", "aborting"] | Ending
 AttemptState = Literal["running", "lost"] | Ending
 NodeState = Literal["up", "lost", "draining", "drained", "quarantined", "retired"]
 Locality = Literal["node", "rack", "any"]

@@ -62,6 +62,12 @@ class SubmitAction(FromDriver):
     plan: Plan
 
 
+class OutputPrepared(FromDriver):
+    """The tasks of this write may begin."""
+
+    number: int
+
+
 class CancelAction(FromDriver):
     number: int
 
@@ -82,7 +88,7 @@ class DriverEnded(FromDriver):
     error: str = ""
 
 
-DriverRequest = SubmitAction | CancelAction | FreeStages | ClientSeen | DriverEnded
+DriverRequest = SubmitAction | OutputPrepared | CancelAction | FreeStages | ClientSeen | DriverEnded
 Request = (
     BlockRequest
     | NodeJoined

@@ -71,7 +71,7 @@ class WriteShuffle:
 class Collect:
     """The value is a list of payloads that hold the partition's frames."""
 
-    # Tasks read it back, so its large groups stay out of memory, and it can be freed.
+    # Tasks read it back, so its large groups stay out of memory.
     as_checkpoint: bool = False
     durable: ClassVar[bool] = True
 
@@ -80,7 +80,7 @@ class Collect:
             encoded: Iterable[bytes] = chain.from_iterable(map(frames.stream, batches))
         else:
             encoded = map(frames.encode, batches)
-        payloads = store_frames(attempt.client, encoded, freeable=self.as_checkpoint)
+        payloads = store_frames(attempt.client, encoded, freeable=True)
         attempt.metrics.bytes_out = sum(payload.size for payload in payloads)
         return Ended(value=payloads)
 
@@ -111,7 +111,7 @@ class CollectUpTo:
                 if size <= self.share:
                     yield frames.encode(batch) if groups else frame
 
-        payloads = store_frames(attempt.client, within_share())
+        payloads = store_frames(attempt.client, within_share(), freeable=True)
         attempt.metrics.bytes_out = sum(payload.size for payload in payloads)
         return Ended(value=(size, payloads if size <= self.share else None))
 

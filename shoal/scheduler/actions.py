@@ -1,4 +1,4 @@
-"""An action's life, with the one commit protocol: reserve, stage, record receipts, commit."""
+"""An action's life, with the one commit protocol: prepare, reserve, stage, record, commit."""
 
 from shoal.protocol.messages import Failure
 from shoal.protocol.plans import OUTSIDE_JOURNAL, Plan
@@ -30,6 +30,7 @@ def submit(state: State, job: Job, plan: Plan) -> None:
         fingerprint=plan.fingerprint,
         stages=[spec.id for spec in plan.stages],
         started_at=state.now,
+        state="preparing" if plan.commit else "running",
     )
     state.save(record)
     if flaw := stages.flaw_in(job, plan):
@@ -41,12 +42,22 @@ def submit(state: State, job: Job, plan: Plan) -> None:
         stage.record.observed = bool(spec.expected)
         state.rows.new_stages.append(stage.record)
         job.record.last_stage = max(job.record.last_stage, spec.id)
-    rival = _writer_of(state, plan.commit.target) if plan.commit else None
     action = link(job, record)
-    if plan.commit and rival:
-        text = f"job {rival.id} is writing {plan.commit.target} right now"
+    if not plan.commit:
+        demand.pursue(state, action)
+
+
+def on_prepared(state: State, job: Job, action: Action) -> None:
+    """Only now is the target reserved, so a driver that died while preparing blocks no one."""
+    record = action.record
+    if record.state != "preparing" or not record.commit:
+        return
+    if rival := _writer_of(state, record.commit.target):
+        text = f"job {rival.id} is writing {record.commit.target} right now"
         stop(state, job, action, Failure("output", text))
     else:
+        record.state = "running"
+        state.save(record)
         demand.pursue(state, action)
 
 
@@ -70,7 +81,7 @@ def link(job: Job, record: ActionRecord) -> Action:
 
 def _writer_of(state: State, target: str) -> Job | None:
     for job in state.jobs.values():
-        for action in job.actions.values():
+        for action in job.begun:
             if action.record.commit and action.record.commit.target == target:
                 return job
     return None
@@ -78,7 +89,7 @@ def _writer_of(state: State, target: str) -> Job | None:
 
 def advance(state: State, job: Job) -> None:
     """Move on each action whose goal is whole."""
-    for action in [action for action in job.actions.values() if not action.missing]:
+    for action in [action for action in job.begun if not action.missing]:
         record = action.record
         if record.state == "aborting":
             finish(state, job, action)
@@ -95,7 +106,7 @@ def advance(state: State, job: Job) -> None:
 
 def stop(state: State, job: Job, action: Action, failure: Failure) -> None:
     """End an action early. One that has begun to commit only rolls forward."""
-    if action.record.state == "running":
+    if action.record.state in ("preparing", "running"):
         _abandon(state, job, action, failure)
 
 
@@ -103,7 +114,7 @@ def fail_dependents(state: State, stage: Stage, partition: int, failure: Failure
     """A task has failed for good, and with it each action that waits for it."""
     job = stage.job
     doomed = {stage, *descendants(stage)}
-    for action in list(job.actions.values()):
+    for action in job.begun:
         if action.goal is stage and partition not in action.missing:
             continue
         if action.goal in doomed and (action.goal is stage or not action.goal.settles):

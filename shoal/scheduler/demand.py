@@ -15,7 +15,7 @@ def rethink(state: State, job: Job) -> None:
             stage.wanted, stage.blocked, stage.ready = set(), set(), ReadyTasks()
         stage.waiters.clear()
     job.ready.clear()
-    for action in job.actions.values():
+    for action in job.begun:
         pursue(state, action)
     for attempt in list(job.running.values()):
         if attempt.partition not in job.stages[attempt.stage].wanted:

@@ -107,6 +107,8 @@ def _on_driver_request(state: State, job: Job, request: requests.FromDriver) -> 
     match request:
         case requests.SubmitAction():
             actions.submit(state, job, request.plan)
+        case requests.OutputPrepared() if request.number in job.actions:
+            actions.on_prepared(state, job, job.actions[request.number])
         case requests.CancelAction() if request.number in job.actions:
             actions.stop(state, job, job.actions[request.number], actions.CANCELLED)
         case requests.FreeStages():

@@ -146,6 +146,11 @@ class Job:
     def id(self) -> str:
         return self.record.id
 
+    @property
+    def begun(self) -> list[Action]:
+        """Its actions, less the writes whose outputs the driver has yet to prepare."""
+        return [action for action in self.actions.values() if action.record.state != "preparing"]
+
 
 @dataclass(slots=True, eq=False)
 class State:

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 class Sink(Protocol):
     """Tasks stage their parts out of sight; one commit then makes all of them appear.
 
-    A sink is pickled to the nodes. Every method but `prepare` may run more than once, and may
-    be cut off at any point.
+    A sink is pickled to the nodes before it is prepared. Every method may run more than once, and
+    may be cut off at any point.
     """
 
     @property
@@ -25,4 +25,4 @@ class Sink(Protocol):
         """Publish exactly the parts that these receipts name. `attempt` rises with each try."""
 
     def abort(self, commit_id: str) -> None:
-        """Remove whatever was staged."""
+        """Remove whatever was prepared or staged, which may be nothing."""

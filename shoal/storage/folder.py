@@ -6,7 +6,7 @@ import glob
 import os
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +41,7 @@ class LocalFolder:
     def prepare(self, commit_id: str) -> None:
         self.check()
         try:
-            self._staging(commit_id).mkdir(parents=True, exist_ok=True)
+            self._staging(commit_id).mkdir(exist_ok=True)
         except OSError as error:
             raise OutputError(f"cannot write {self.target}: {error.strerror}") from None
 
@@ -65,7 +65,7 @@ class LocalFolder:
         staging = self._staging(commit_id, attempt)
         for earlier in range(attempt):
             with suppress(FileNotFoundError):
-                self._staging(commit_id, earlier).rename(staging)
+                staging.with_suffix(f".{earlier}").rename(staging)
         if not _is_commit(Path(self.target), commit_id):
             ready = staging / "ready"
             if not _is_commit(ready, commit_id):
@@ -74,14 +74,18 @@ class LocalFolder:
                 self._add(ready, files.values())
             else:
                 self._publish(ready, staging / "replaced")
-        sync(staging.parent)
+        for folder in Path(self.target).parents:
+            if folder.is_relative_to(staging.parent):
+                sync(folder)
         shutil.rmtree(staging, ignore_errors=True)
 
     def abort(self, commit_id: str) -> None:
         base = self._staging(commit_id)
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):
             base.rename(base.with_suffix(".aborted"))
-        for staging in base.parent.glob(f"{glob.escape(base.stem)}.*"):
+        pattern = f"{glob.escape(base.stem)}.*"
+        found = (list(folder.glob(pattern)) for folder in Path(self.target).parents)
+        for staging in next(filter(None, found), []):
             if (staging / "replaced").exists() and not os.path.lexists(self.target):
                 (staging / "replaced").rename(self.target)
             shutil.rmtree(staging)
@@ -132,11 +136,27 @@ class LocalFolder:
             if _exchange(ready, Path(self.target)):
                 return
             os.rename(self.target, aside)
+        Path(self.target).parent.mkdir(parents=True, exist_ok=True)
         # This cannot replace a file, or a folder with anything in it, that has just appeared.
         ready.rename(self.target)
 
     def _staging(self, commit_id: str, attempt: int = 0) -> Path:
-        return Path(self.target).with_name(f".shoal-{commit_id}.{attempt}")
+        return staging_for(self.target, [f".shoal-{commit_id}.{n}" for n in range(attempt + 1)])
+
+
+def nearest_folder(target: str) -> Path:
+    """The first of its parents that exists."""
+    return next(filter(os.path.lexists, Path(target).parents), Path("/"))
+
+
+def staging_for(target: str, names: Sequence[str]) -> Path:
+    """The last of the names that a staging folder takes in turn, in the folder where it lies.
+
+    The target's missing parents are made only by its commit, so a write that fails leaves none.
+    """
+    places = (folder / name for folder in Path(target).parents for name in names)
+    found = next(filter(os.path.lexists, places), None)
+    return (found.parent if found else nearest_folder(target)) / names[-1]
 
 
 def _make_parents(ready: Path, name: str) -> None:

@@ -1,17 +1,23 @@
 """Prove that the nodes share a plain path, before any work relies on it."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import DEVNULL
 
 from shoal.client.blocks.store import BlockStore
 from shoal.errors import InputError, OutputError
 from shoal.protocol.files import FindBlindNodes, Sighting
+from shoal.storage.folder import nearest_folder
 from shoal.storage.inputs import InputFile, version_of
 
 # How many of an input's folders are looked into.
 _SAMPLE = 32
+# It acts if its input ends without a line. It is no child of the driver, whose children are
+# killed with it.
+_REMOVE = 'exec 3<&0; (read _ <&3 || rm -f -- "$0") &'
 
 
 def sees(sighting: Sighting) -> bool:
@@ -42,21 +48,34 @@ def prove_inputs(store: BlockStore, files: Sequence[InputFile]) -> None:
     store.shared.update(file.path for file in sample)
 
 
+@contextmanager
+def _briefly(marker: Path) -> Iterator[None]:
+    """An empty file that goes at the end of the block, also if this process is killed in it."""
+    command = ["/bin/sh", "-c", _REMOVE, str(marker)]
+    reading, writing = os.pipe()
+    with open(reading, "rb") as watched, open(writing, "wb", 0) as alive:
+        subprocess.run(
+            command, stdin=watched, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True
+        )
+        marker.touch()
+        try:
+            yield
+        finally:
+            marker.unlink(missing_ok=True)
+            alive.write(b"\n")
+
+
 def prove_output(store: BlockStore, target: str, job: str) -> None:
-    folder = next((str(path) for path in Path(target).parents if os.path.isdir(path)), "/")
+    folder = str(nearest_folder(target))
     if folder in store.shared:
         return
     blind = None
-    # Named for the job, so that a restarted driver removes the one that its predecessor left.
+    # Named for the job, so that a restarted driver removes one that died with its machine.
     marker = Path(folder, f".shoal-marker-{job}")
     try:
-        marker.touch()
-        try:
-            with suppress(FileNotFoundError):
-                marker.chmod(0o644)
-                blind = _blind(store, [Sighting(str(marker), version_of(marker.stat()))])
-        finally:
-            marker.unlink(missing_ok=True)
+        with _briefly(marker), suppress(FileNotFoundError):
+            marker.chmod(0o644)
+            blind = _blind(store, [Sighting(str(marker), version_of(marker.stat()))])
     except OSError as error:
         raise OutputError(f"cannot write {target}: {error.strerror}") from None
     if blind:

@@ -61,7 +61,7 @@ class Story:
     def open(self, job="job", **options):
         self.tell(requests.SubmitJob(job, Options(**options), 1e6))
 
-    def act(self, *stages, job="job", target=None, writes=None):
+    def act(self, *stages, job="job", target=None, writes=None, prepared=True):
         """Submit an action; the last stage is its target."""
         if job not in self.saved.jobs:
             self.open(job)
@@ -75,6 +75,8 @@ class Story:
             ]
         number = self.saved.jobs[job].last_action + 1
         self.tell(requests.SubmitAction(job, 1, Plan(number, "", stages, target, None, commit)))
+        if writes and prepared:
+            self.tell(requests.OutputPrepared(job, 1, number))
 
     def action(self, number=1, job="job"):
         return self.saved.actions[job, number]

@@ -238,6 +238,19 @@ def test_a_target_has_one_writer_and_a_failed_write_is_aborted():
     assert story.action().state == "succeeded"
 
 
+def test_a_write_that_was_never_prepared_runs_nothing_blocks_no_one_and_is_aborted():
+    story = Story()
+    story.act(stage(1, 1, durable=True), writes="out", prepared=False)
+    story.act(stage(1, 1, durable=True), writes="out", job="next")
+    story.finish_all()
+    assert story.action(job="next").state == "succeeded"
+    assert not story.attempts(job="job")
+    story.tell(CancelJob("job"))
+    story.finish_all()
+    assert [attempt.stage for attempt in story.attempts(job="job")] == [3]
+    assert story.action().state == "cancelled"
+
+
 def test_a_forgotten_stage_stays_for_as_long_as_another_reads_it():
     story = Story()
     story.act(stage(1, 1), stage(2, 1, 1))

@@ -78,7 +78,8 @@ class Database:
             assert action.label == f"driver {job.driver_incarnation}", "a replaced driver acted"
         if old:
             assert old.state not in ENDINGS, "an action changed after its end"
-            assert old.state == "running" or action.state != "running", "a commit rolled back"
+            early = ("preparing", "running")
+            assert old.state in early or action.state not in early, "a commit rolled back"
         self.actions[action.job, action.number] = snapshot(action)
 
     def _write_attempt(self, attempt):

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from shoal.protocol.records import ENDINGS
-from shoal.protocol.requests import DriverEnded, FreeStages, SubmitAction
+from shoal.protocol.requests import DriverEnded, FreeStages, OutputPrepared, SubmitAction
 
 
 class Driver:
@@ -41,6 +41,8 @@ class Driver:
         if action is None and not self.submitted:
             self.submitted = True
             self._send(SubmitAction, replace(plan, label=f"driver {self.incarnation}"))
+        elif action and action.state == "preparing":
+            self._send(OutputPrepared, plan.number)
         elif action and action.state == "succeeded":
             self._check(plan, action)
             self.position, self.submitted = self.position + 1, False

@@ -18,6 +18,7 @@ from shoal.formats.databases import values
 from shoal.formats.databases.base import COMMITS, Query, Share, Write, fetch_dicts, listed, quoted
 from shoal.protocol import limits
 from shoal.protocol.plans import digest_of
+from shoal.storage.folder import staging_for
 from shoal.storage.paths import resolve
 
 # Decimals are text, because a numeric column would round them.
@@ -97,12 +98,12 @@ class SqliteSink:
 
     def _staging(self, commit_id: str) -> Path:
         name = digest_of(f"{commit_id} {self.target}".encode())
-        return Path(self.database.name).with_name(f".shoal-{name}")
+        return staging_for(self.database.name, [f".shoal-{name}"])
 
     def prepare(self, commit_id: str) -> None:
         self.write.check(self.database.columns_of(self.write.table))
         try:
-            self._staging(commit_id).mkdir(parents=True, exist_ok=True)
+            self._staging(commit_id).mkdir(exist_ok=True)
         except OSError as error:
             raise OutputError(f"cannot write {self.database.name}: {error.strerror}") from None
 
@@ -125,6 +126,7 @@ class SqliteSink:
         return name
 
     def commit(self, commit_id: str, attempt: int, receipts: list[str]) -> None:
+        Path(self.database.name).parent.mkdir(parents=True, exist_ok=True)
         with self.database.connect("rwc", OutputError) as connection:
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("BEGIN IMMEDIATE")
