@@ -9,6 +9,8 @@ from django.apps import apps
 from django.db import OperationalError, connection
 from django.db.migrations.recorder import MigrationRecorder
 
+from cluster import presence
+
 log = logging.getLogger(__name__)
 
 
@@ -30,6 +32,7 @@ def await_known() -> None:
     """For servers, which may start while the database is away."""
     while True:
         try:
+            presence.enter()
             return refuse_newer()
         except OperationalError as error:
             log.warning("waiting for the database: %s", error)

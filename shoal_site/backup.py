@@ -21,6 +21,7 @@ from django.db.models.functions import Now
 
 django.setup()
 
+from cluster import presence  # noqa: E402
 from cluster.models import Lease, Node, Request  # noqa: E402
 from jobs.models import Action, Attempt, Job  # noqa: E402
 from shoal.errors import Error, UsageError  # noqa: E402
@@ -58,7 +59,12 @@ def restore(file: Path) -> None:
     home = Home.current()
     if not (lock := home.lock("cluster")):
         raise UsageError(f"a cluster is running on {home.path}; stop it first")
-    with lock, zipfile.ZipFile(file) as archive, tempfile.TemporaryDirectory() as folder:
+    with (
+        lock,
+        presence.alone(),
+        zipfile.ZipFile(file) as archive,
+        tempfile.TemporaryDirectory() as folder,
+    ):
         manifest = json.loads(archive.read("manifest.json"))
         if manifest["version"] > _VERSION:
             raise UsageError(f"{file} was made by a newer Shoal; upgrade first")

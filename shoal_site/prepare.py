@@ -10,13 +10,14 @@ from sesame.utils import get_query_string
 
 from accounts import tokens
 from accounts.models import Token, User
-from cluster import leases, requests, schema
+from cluster import leases, presence, requests, schema
 from cluster.models import Node
 from shoal.local.home import Home, write_private
 from shoal.protocol.requests import NodeStopped
 
 
 def prepare_local_cluster() -> None:
+    presence.enter()
     schema.refuse_newer()
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):

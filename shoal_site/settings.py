@@ -50,9 +50,13 @@ ALLOWED_HOSTS = [
     *env.list("SHOAL_ALLOWED_HOSTS", default=[]),
 ]
 
+# With no limit, the write-ahead log stays as large as it has ever been.
+_SET_UP_SQLITE = (
+    f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit={4 * limits.MB}"
+)
 if env.str("DATABASE_URL", ""):
     DATABASES = {"default": env.db()}
-    if not DATABASES["default"].get("ENGINE"):
+    if not DATABASES["default"].get("ENGINE", "").endswith(("postgresql", "sqlite3")):
         raise SystemExit("DATABASE_URL must start with postgresql:// or sqlite://")
 else:
     DATABASES = {
@@ -60,14 +64,22 @@ else:
     }
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["OPTIONS"] = {
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+        "init_command": _SET_UP_SQLITE,
         "transaction_mode": "IMMEDIATE",
         "timeout": 20,
     }
 else:
     # A process that freezes inside a transaction must not keep its locks from its successor.
     _frozen = f"-c idle_in_transaction_session_timeout={int(limits.LEADER_LEASE * 1000)}"
-    DATABASES["default"].setdefault("OPTIONS", {}).update(options=_frozen, connect_timeout=5)
+    DATABASES["default"]["ENGINE"] = "shoal_site.postgres"
+    DATABASES["default"].setdefault("OPTIONS", {}).update(
+        options=_frozen,
+        connect_timeout=5,
+        # Or a kept connection to a machine that has vanished would hang for a quarter of an hour.
+        tcp_user_timeout=int(limits.TRANSFER_STALL * 1000),
+        # By this, `shoal restore` knows a server's connection.
+        fallback_application_name="shoal",
+    )
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [

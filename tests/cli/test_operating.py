@@ -9,10 +9,11 @@ import subprocess
 import sys
 from tempfile import mkdtemp
 
+import psutil
 import pytest
 
 from tests.support import postgres as postgres_support
-from tests.support.clusters import environment_for, run_shoal
+from tests.support.clusters import SHOAL, environment_for, run_shoal
 from tests.support.needs import need
 from tests.support.waiting import until
 
@@ -85,6 +86,25 @@ def test_a_restored_database_has_its_files_jobs_and_secrets(
     assert "restored from a backup" in cluster.get(f"/jobs/{running}")["error"]
     source = "import os\ndef main(sc):\n    return os.environ['KEY'] == 'sesame' + '-seed'"
     assert cluster.run(source, {"secrets": ["KEY"]})["result"] is True
+
+
+@pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])
+def test_no_restore_under_a_server_that_was_started_by_itself(tmp_path, request, database):
+    url = f"sqlite:///{tmp_path}/database"
+    if database == "PostgreSQL":
+        url = request.getfixturevalue("postgres").new_database()
+    settings = {"DATABASE_URL": url, "REDIS_URL": "redis://127.0.0.1:1", "SHOAL_SECRET_KEY": "x"}
+    (backup := tmp_path / "backup.zip").touch()
+    command = [SHOAL, "web", "--port", "0"]
+    with subprocess.Popen(command, env=environment_for(tmp_path / "other", **settings)) as web:
+        try:
+            until(
+                lambda: any(s.status == "LISTEN" for s in psutil.Process(web.pid).net_connections())
+            )
+            refused = run_shoal(tmp_path / "home", "restore", backup, **settings)
+        finally:
+            web.kill()
+    assert "web or a coordinator is running on the database" in refused.stderr
 
 
 def test_what_is_not_a_backup_is_refused(tmp_path):

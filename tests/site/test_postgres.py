@@ -1,0 +1,46 @@
+"""Connections that are kept for the next request."""
+
+import pytest
+from django.db import connection
+
+from shoal_site.postgres.base import DatabaseWrapper
+
+
+@pytest.fixture
+def opened(postgres, django_db_blocker):
+    """Opens a connection as a new request's thread does."""
+    place = {"HOST": postgres.host, "PORT": postgres.port, "USER": "shoal", "OPTIONS": {}}
+    place["NAME"] = postgres.new_database().rpartition("/")[2]
+
+    def open_one(**other):
+        wrapper = DatabaseWrapper(connection.settings_dict | place | other, "kept")
+        wrapper.connect()
+        return wrapper
+
+    with django_db_blocker.unblock():
+        yield open_one
+
+
+def used_and_closed(wrapper, statement="SELECT 1"):
+    """The server's process that served it."""
+    wrapper.cursor().execute(statement)
+    pid = wrapper.connection.info.backend_pid
+    wrapper.close()
+    return pid
+
+
+def test_a_few_are_kept_for_their_own_database(opened):
+    first, second = (set(map(used_and_closed, [opened() for _ in range(6)])) for _ in range(2))
+    assert (len(first), len(second), len(first & second)) == (6, 6, 4)
+    assert used_and_closed(opened(NAME="postgres")) not in second
+
+
+def test_one_inside_a_transaction_is_not_kept(opened):
+    assert used_and_closed(opened(), "BEGIN") != used_and_closed(opened())
+
+
+def test_those_that_the_server_has_ended_are_passed_over(opened, postgres):
+    ended = set(map(used_and_closed, [opened() for _ in range(4)]))
+    for pid in ended:
+        postgres.execute(f"SELECT pg_terminate_backend({pid}, 30000)")
+    assert used_and_closed(opened()) not in ended
