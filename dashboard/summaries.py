@@ -15,7 +15,7 @@ from django.db import Error as DatabaseError
 from django.http import Http404
 
 from cluster.endpoints import in_database
-from jobs import counters, diagnosis, series, submission
+from jobs import counters, diagnosis, logs, series, submission
 from jobs.models import Job
 from shoal.protocol.records import ENDINGS
 
@@ -85,6 +85,7 @@ def _summarise(job_id: str) -> tuple[str, bool, float]:
         "series": series.of(job),
         "findings": diagnosis.diagnose(job),
         "last_log": job.log_chunks.order_by("id").values_list("id", flat=True).last(),
+        "no_log": logs.why_empty(job),
     }
     text = msgspec.json.encode(summary).decode()
     return text, job.state in ENDINGS, time.thread_time() - started

@@ -9,9 +9,8 @@ from ninja import Field, Query, Router, Status
 
 from accounts.access import user_of
 from cluster.paging import Page, Paging, plain_json
-from jobs import definitions, submission
+from jobs import definitions, logs, submission
 from jobs.internal import job_ended
-from jobs.models import LogChunk
 from jobs.schemas import (
     AttemptOut,
     EventOut,
@@ -20,6 +19,7 @@ from jobs.schemas import (
     JobOut,
     JobSummary,
     LogChunkOut,
+    LogPage,
     RerunIn,
 )
 from jobs.search import AttemptFilter, JobFilter
@@ -86,17 +86,14 @@ def list_events(request: HttpRequest, job_id: str, paging: Query[Paging]) -> Any
     return paging.page(submission.find(job_id).events.all(), "id")
 
 
-@router.get("/{job_id}/logs", response=Page[LogChunkOut])
+@router.get("/{job_id}/logs", response=LogPage)
 def list_logs(request: HttpRequest, job_id: str, paging: Query[Paging], source: str = "") -> Any:
     """`source` is `driver` or an attempt's id. A chunk's id serves as the cursor to follow from."""
     job = submission.find(job_id)
-    chunks = job.log_chunks.all()
-    if source:
-        drivers = [f"driver.{start}" for start in range(1, job.driver_incarnation + 1)]
-        # In a query of its own, or SQLite would go through all the job's chunks for their order.
-        chosen = chunks.filter(source__in=drivers if source == "driver" else [source])
-        chunks = LogChunk.objects.filter(pk__in=chosen.values("pk"))
-    return plain_json(paging.page(chunks.values(*LogChunkOut.model_fields), "id", Length("text")))
+    chunks = logs.chunks(job, source)
+    page = paging.page(chunks.values(*LogChunkOut.model_fields), "id", Length("text"))
+    is_empty = not (page["items"] or chunks.exists())
+    return plain_json(page | {"why_empty": logs.why_empty(job, source) if is_empty else None})
 
 
 @router.post("/{job_id}/cancel", response={202: JobBrief})

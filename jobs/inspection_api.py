@@ -4,17 +4,16 @@ import json
 from itertools import chain
 from typing import Annotated, Any, Literal
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from ninja import Field, Query, Router, Schema
 
 from cluster import stacks
 from cluster.paging import plain_json
 from cluster.problems import RefusalError
 from jobs import diagnosis, progress, root_error, series, submission, tabulation
-from jobs.models import Attempt, Job
+from jobs.models import Job
 from jobs.schemas import AttemptDetail
 from shoal.protocol import limits
-from shoal.protocol.messages import split_attempt_id
 
 router = Router(tags=["jobs"])
 
@@ -127,17 +126,9 @@ def get_result_table(request: HttpRequest, job_id: str) -> Any:
     }
 
 
-def _find_attempt(job: Job, attempt_id: str) -> Attempt:
-    try:
-        owner, stage, partition, number = split_attempt_id(attempt_id)
-        return job.attempts.get(job=owner, stage=stage, partition=partition, number=number)
-    except (ValueError, Attempt.DoesNotExist):
-        raise Http404(f"job {job.id} has no attempt {attempt_id}") from None
-
-
 @router.get("/{job_id}/attempts/{attempt_id}", response=AttemptDetail)
 def get_attempt(request: HttpRequest, job_id: str, attempt_id: str) -> Any:
-    return _find_attempt(submission.find(job_id), attempt_id)
+    return submission.find_attempt(submission.find(job_id), attempt_id)
 
 
 @router.get("/{job_id}/stack", response=Stack)
@@ -147,7 +138,7 @@ def get_stack(request: HttpRequest, job_id: str, attempt: Query[str] = "") -> An
     node, source = job.driver_node, f"driver.{job.driver_incarnation}"
     running = job.state == "running" and bool(node)
     if attempt:
-        found = _find_attempt(job, attempt)
+        found = submission.find_attempt(job, attempt)
         node, source, running = found.node, found.name, found.state == "running"
     if not running:
         raise RefusalError(409, f"{attempt or 'the driver'} is not running on a node")

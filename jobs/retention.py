@@ -1,8 +1,9 @@
 """Ended jobs give up their scratch data, then their logs, and at last their history."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
+from axes.models import AccessLog
 from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db.models import QuerySet
@@ -40,6 +41,10 @@ def prune(now: datetime) -> None:
         totals.delete(job)
     oldest = now.timestamp() - settings.KEEP_HISTORY * _DAY
     _delete(Event.objects.filter(job=None, at__lt=oldest), _ROWS_AT_ONCE)
+    _delete(
+        AccessLog.objects.filter(attempt_time__lt=datetime.fromtimestamp(max(0, oldest), UTC)),
+        _ROWS_AT_ONCE,
+    )
     _delete(Session.objects.filter(expire_date__lt=now), _ROWS_AT_ONCE)
 
 

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from ninja import Field, Schema
 
+from cluster.paging import Page
 from jobs import counters
 from jobs.definitions import Program
 from jobs.models import Attempt, Job, Stage
@@ -158,6 +159,10 @@ class LogChunkOut(Schema):
     id: int
     source: str
     text: str
+
+
+class LogPage(Page[LogChunkOut]):
+    why_empty: str | None = Field(description="Set when the log has nothing, on any page.")
 
 
 class EventOut(Schema):

@@ -16,9 +16,10 @@ from cluster import nodes, pools, requests
 from cluster.problems import RefusalError
 from jobs import code_files, definitions, webhooks
 from jobs.definitions import Program
-from jobs.models import Job
+from jobs.models import Attempt, Job
 from shoal.protocol import PAYLOAD_FORMAT
 from shoal.protocol.calls import Open
+from shoal.protocol.messages import split_attempt_id
 from shoal.protocol.options import Options, parse_options
 from shoal.protocol.records import ENDINGS
 from shoal.protocol.requests import CancelJob, SubmitJob
@@ -31,6 +32,14 @@ def find(job_id: str) -> Job:
     if job is None:
         raise Http404(f"there is no job {job_id}")
     return job
+
+
+def find_attempt(job: Job, attempt_id: str) -> Attempt:
+    try:
+        owner, stage, partition, number = split_attempt_id(attempt_id)
+        return job.attempts.get(job=owner, stage=stage, partition=partition, number=number)
+    except (ValueError, Attempt.DoesNotExist):
+        raise Http404(f"job {job.id} has no attempt {attempt_id}") from None
 
 
 def check_format(job: Job) -> None:

@@ -34,8 +34,8 @@ def wait_for(
 
 def print_logs(
     connection: Connection, job_id: str, source: str, after: int, write: Callable[[str], object]
-) -> int:
-    """Write what came after the chunk `after`, and return the last chunk's id."""
+) -> tuple[int, str | None]:
+    """Write what came after the chunk `after`. Return the last chunk's id, and why if none is."""
     while True:
         params = {"source": source, "cursor": after, "limit": 1000}
         page = connection.rest("GET", f"/jobs/{job_id}/logs", params=params)
@@ -43,7 +43,7 @@ def print_logs(
             write(chunk["text"])
             after = chunk["id"]
         if page["next"] is None:
-            return after
+            return after, page["why_empty"]
 
 
 class _Display:
@@ -56,7 +56,7 @@ class _Display:
     def __call__(self, job: Any) -> None:
         # Looked up each time, because the progress display stands in for stderr while it runs.
         write = sys.stderr.write
-        self._printed = print_logs(self._connection, job["id"], "driver", self._printed, write)
+        self._printed, _ = print_logs(self._connection, job["id"], "driver", self._printed, write)
         if job["waiting"] and job["waiting"] != self._waiting:
             write(f"waiting: {job['waiting']}\n")
         self._waiting = job["waiting"]

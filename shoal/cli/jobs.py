@@ -27,7 +27,9 @@ def logs(job: JobId) -> None:
 
     job_id, _, attempt = job.partition("-")
     with reach() as connection:
-        print_logs(connection, job_id, job if attempt else "", 0, sys.stdout.write)
+        _, why_empty = print_logs(connection, job_id, job if attempt else "", 0, sys.stdout.write)
+        if why_empty:
+            print(why_empty, file=sys.stderr)
         if not attempt:
             print_failure(connection.rest("GET", f"/jobs/{job_id}/brief"))
 

@@ -54,6 +54,8 @@ def test_the_logs_of_a_failed_job_end_with_its_error(logged_in, cluster):
     assert (said.exit_code, said.stdout) == (0, "before\n")
     assert "No module named 'absent_module'" in said.stderr
     assert "name it in the job's dependencies" in said.stderr
+    said = command("logs", f"{job['id']}-1.0.1")
+    assert (said.stdout, said.stderr[:11]) == ("", "No attempt ")
 
 
 @pytest.mark.parametrize("words", ["link", "backfill report --from 2026-01-01 --to 2026-01-02"])

@@ -138,6 +138,26 @@ def test_the_index_finds_what_a_scan_would():
     assert (found("absent"), len(found("ommo"))) == (set(), 600)
 
 
+def test_an_empty_log_says_why(admin_client):
+    def why(job, source=""):
+        return admin_client.get(f"/api/v1/jobs/{job}/logs?source={source}").json()["why_empty"]
+
+    (ran,) = jobs("ran", source="def main(sc): ...")
+    jobs("queued", source=ran.source, state="queued")
+    jobs("connected")
+    add_tasks(ran, range(3))
+    for partition, kind in enumerate(["crash", "fetch"]):
+        lost = {"state": "lost", "node": "node-7", "failure": {"kind": kind, "message": ""}}
+        ran.attempts.filter(partition=partition).update(**lost)
+    assert why("ran", "ran-1.0.1") == "No output had come from node-7 when that node was lost."
+    assert why("ran", "ran-1.1.1") == why("ran", "ran-1.2.1") == "The attempt has printed nothing."
+    for unknown in ("ran-1.3.1", "ran-x", f"ran-{10**30}.0.1"):
+        assert f"No attempt {unknown} is on record" in why("ran", unknown)
+    assert why("ran", "driver") == "Nothing has been printed."
+    assert why("queued") == "The job has not started."
+    assert "goes to its terminal" in why("connected")
+
+
 def test_a_page_of_logs_is_bounded_by_its_size(admin_client, monkeypatch):
     monkeypatch.setattr(limits, "PAGE_TEXT", 5)
     (job,) = jobs("job", driver_incarnation=2)

@@ -1,9 +1,12 @@
+import json
 from datetime import timedelta
 
 import pytest
+from axes.models import AccessLog
 from django.utils import timezone
 
 from cluster.problems import RefusalError
+from dashboard import summaries
 from jobs import retention, submission
 from jobs.models import Job
 
@@ -56,3 +59,25 @@ def test_a_job_whose_results_are_gone_cannot_be_resumed(admin_user):
     retention.prune(timezone.now())
     with pytest.raises(RefusalError, match="without --resume"):
         submission.rerun(admin_user, Job.objects.get(), resume=True)
+
+
+def test_a_log_that_has_expired_says_so(admin_client):
+    def why(query):
+        return admin_client.get(f"/api/v1/jobs/month/logs?{query}").json()["why_empty"]
+
+    last = job("month", 31).log_chunks.get().id
+    assert (why(""), why(f"cursor={last}")) == (None, None)
+    retention.prune(timezone.now())
+    for query in ("", f"cursor={last}", "source=driver", "source=month-1.0.1"):
+        assert "logs have expired" in why(query)
+    assert json.loads(summaries._summarise("month")[0])["no_log"] == why("")
+
+
+def test_the_record_of_sign_ins_goes_with_the_history():
+    for days in (89, 91):
+        then = timezone.now() - timedelta(days=days)
+        AccessLog.objects.filter(pk=AccessLog.objects.create(username=days).pk).update(
+            attempt_time=then
+        )
+    retention.prune(timezone.now())
+    assert AccessLog.objects.get().username == "89"

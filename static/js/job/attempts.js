@@ -98,5 +98,5 @@ export async function openAttempt(key) {
     failure?.traceback && h("pre", null, failure.traceback),
     attempt.state === "running" && stackOnRequest(id).element,
     h("h3", null, "Log"),
-    log.items.length ? h("pre", null, log.items.map((chunk) => chunk.text).join("")) : h("p", { class: "muted" }, "It has printed nothing."));
+    log.items.length ? h("pre", null, log.items.map((chunk) => chunk.text).join("")) : h("p", { class: "muted" }, log.why_empty));
 }

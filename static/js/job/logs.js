@@ -22,6 +22,7 @@ function append(chunk) {
 }
 
 export async function drawLogs() {
+  $("#no-log").textContent = job.summary.no_log ?? "";
   if (busy) return;
   busy = true;
   try {
