@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -128,8 +129,12 @@ def _check_sizes(sizes: Iterable[int]) -> None:
     for count, total in enumerate(accumulate(sizes), 1):
         if total > limits.UNPACKED:
             raise InputError(f"it holds more than {limits.UNPACKED // limits.GB} GB")
-        if count > limits.ARCHIVE_MEMBERS:
-            raise InputError(f"it has more than {limits.ARCHIVE_MEMBERS:,} members")
+        _check_count(count)
+
+
+def _check_count(members: int) -> None:
+    if members > limits.ARCHIVE_MEMBERS:
+        raise InputError(f"it has more than {limits.ARCHIVE_MEMBERS:,} members")
 
 
 def _extract(archive: str, folder: Path) -> None:
@@ -138,6 +143,11 @@ def _extract(archive: str, folder: Path) -> None:
             _check_sizes(member.size for member in tar)
             tar.extractall(folder, filter=_confined)
         return
+    # Opening a zip loads its whole directory, and nothing public gives the count at its end.
+    internals: Any = zipfile
+    with open(archive, "rb") as file:
+        if end := internals._EndRecData(file):
+            _check_count(end[internals._ECD_ENTRIES_TOTAL])
     with zipfile.ZipFile(archive) as zipped:
         # No member gives more than it declares.
         _check_sizes(member.file_size for member in zipped.infolist())

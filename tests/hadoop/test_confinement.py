@@ -64,6 +64,17 @@ def test_an_archive_past_a_limit_is_refused_before_anything_is_written(outside, 
     assert not list(folder.rglob("first"))
 
 
+@pytest.mark.parametrize("members", [1001, 70_000], ids=["zip", "zip64"])
+def test_a_crowded_zip_is_refused_before_its_directory_is_read(outside, monkeypatch, members):
+    with zipfile.ZipFile(path := outside.parent / "archive", "w") as archive:
+        archive.writestr("empty", "")
+        archive.filelist *= members
+    monkeypatch.setattr(limits, "ARCHIVE_MEMBERS", members - 1)
+    monkeypatch.delattr(zipfile, "ZipInfo")
+    with pytest.raises(InputError, match=f"more than {members - 1:,} members"):
+        _unpacked(str(path))
+
+
 def test_absolute_and_climbing_names_land_inside(outside):
     folder = outside.parent
     unpacked = _unpacked(tar_of(folder, ("{}/kept", tarfile.REGTYPE, "")))
