@@ -13,7 +13,7 @@ from shoal.formats.compression import format_suffix
 from shoal.formats.files import BadRecord
 from shoal.formats.json_document import records_of, why_not_json
 from shoal.formats.key_folders import KeyFolders
-from shoal.formats.lines import CHUNK, LineReader, UnreadableError
+from shoal.formats.lines import CHUNK, LineReader, UnreadableError, numbered_lines
 from shoal.formats.splits import Piece
 from shoal.storage.paths import InputFile
 
@@ -37,7 +37,7 @@ class JsonReader(LineReader):
 
     def values(self, piece: Piece) -> Iterator[list[Any] | BadRecord]:
         if self.has_lines(piece.file):
-            yield from self.sift(piece.file, self.chunks(piece), self.parse)
+            yield from self.sift(piece.file, self.chunks(piece), self.parse, divide=filled_lines)
         elif piece.start == 0:
             records = (record for _, record in self._document(piece.file))
             while batch := list(islice(records, _DOCUMENT_BATCH)):
@@ -65,16 +65,15 @@ class JsonReader(LineReader):
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             lines = self.decode(chunk).split("\n")
         try:
-            # The standard parser knows the column, and takes the NaN that Python itself writes.
-            return [json.loads(line.removeprefix("\ufeff")) for line in lines if line.strip()]
+            return [_loads(line) for line in lines if line.strip()]
         except (json.JSONDecodeError, RecursionError) as error:
-            raise UnreadableError(why_not_json(error)) from None
+            raise UnreadableError(why_not_json(error), _faults) from None
 
     def line_of(self, piece: Piece, index: int) -> int | None:
         if not self.has_lines(piece.file):
             return next(islice(self._document(piece.file), index, None))[0]
         for offset, chunk in self.chunks(piece):
-            numbers = [n for n, line in enumerate(chunk.split(b"\n")) if line.strip()]
+            numbers = [number for number, _ in filled_lines(chunk)]
             if index < len(numbers):
                 return self.line_at(piece.file, offset) + numbers[index]
             index -= len(numbers)
@@ -90,6 +89,29 @@ class JsonReader(LineReader):
                     if isinstance(each, BadRecord):
                         raise InputError(f"{each.origin}: {each.error}") from None
                 raise
+
+
+def filled_lines(chunk: bytes) -> list[tuple[int, bytes]]:
+    return [(number, line) for number, line in numbered_lines(chunk) if line.strip()]
+
+
+def _loads(line: str) -> Any:
+    """The standard parser knows the column, and takes the NaN that Python itself writes."""
+    try:
+        return _decoder.decode(line)
+    except (msgspec.DecodeError, RecursionError):
+        return json.loads(line.removeprefix("\ufeff"))
+
+
+def _faults(lines: list[str]) -> dict[int, str]:
+    faults = {}
+    for at, line in enumerate(lines):
+        try:
+            if line.strip():
+                _loads(line)
+        except (json.JSONDecodeError, RecursionError) as error:
+            faults[at] = why_not_json(error)
+    return faults
 
 
 def _is_value(line: bytes) -> bool:

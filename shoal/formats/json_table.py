@@ -1,7 +1,7 @@
 """JSON objects as typed columns, for planners that need a schema."""
 
 import json
-from bisect import bisect_left
+from bisect import bisect, bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,7 @@ from pyarrow import json as arrow_json
 from shoal.errors import InputError, OutputError
 from shoal.formats.columns import to_array, to_batch
 from shoal.formats.files import BadRecord, Reader
-from shoal.formats.json import JsonReader
+from shoal.formats.json import JsonReader, filled_lines
 from shoal.formats.records import to_columns
 from shoal.formats.schemas import conform, unify
 from shoal.formats.splits import Piece
@@ -48,7 +48,9 @@ class JsonColumns(ColumnReader):
             parsed = self.json.values(piece)
         else:
             chunks = self.json.chunks(piece, _CHUNK)
-            parsed = self.json.sift(piece.file, chunks, partial(self._parse, plain))
+            parsed = self.json.sift(
+                piece.file, chunks, partial(self._parse, plain), divide=filled_lines
+            )
         for each in parsed:
             try:
                 batch = self._batch(each, columns) if isinstance(each, list) else each
@@ -71,6 +73,8 @@ class JsonColumns(ColumnReader):
     ) -> InputError:
         """Read the piece again, for the first record that does not fit what came before it."""
         known, index = unify(earlier), 0
+        # How many records came before each one that could not be parsed.
+        gaps: list[int] = []
 
         def fails(records: list[Any], names: list[str] | None, count: int) -> bool:
             try:
@@ -81,14 +85,15 @@ class JsonColumns(ColumnReader):
 
         for batch in self.json.values(piece):
             if isinstance(batch, BadRecord):
-                index += 1
+                gaps.append(index + batch.ahead)
             elif not fails(batch, columns, len(batch)):
                 known = unify([known, self._batch(batch, columns).schema])
                 index += len(batch)
             else:
                 counts = range(1, len(batch) + 1)
                 at = bisect_left(counts, True, key=partial(fails, batch, columns))
-                place = f"{piece.file.path}, line {self.line_of(piece, index + at):,}"
+                line = self.line_of(piece, index + at + bisect(gaps, index + at))
+                place = f"{piece.file.path}, line {line:,}"
                 if not isinstance(record := batch[at], dict):
                     return InputError(f"{place}: a row must be an object, not {_shown(record)}")
                 name = next(key for key in columns or record if fails(batch, [key], at + 1))

@@ -1,6 +1,7 @@
 """Pieces of text files as chunks of whole lines, whatever their compression and encoding."""
 
 import codecs
+import functools
 import io
 import sys
 from bisect import bisect
@@ -22,6 +23,7 @@ T = TypeVar("T")
 Finder = Callable[[list[str]], dict[int, str]]
 
 CHUNK = 128 * KB
+_STRETCH = 4 * MB
 _SIGNATURES = {
     b"\x1f\x8b": "it is compressed with gzip, so its name must end in .gz",
     b"\x28\xb5\x2f\xfd": "it is compressed with zstd, so its name must end in .zst",
@@ -46,6 +48,19 @@ class UnreadableError(Exception):
 def middle(lines: bytes) -> int:
     """The start of a line near the middle, or 0 if there is only one."""
     return lines.rfind(b"\n", 0, len(lines) // 2) + 1 or lines.find(b"\n", 0, -1) + 1
+
+
+def numbered_lines(chunk: bytes) -> list[tuple[int, bytes]]:
+    return list(enumerate(io.BytesIO(chunk)))
+
+
+@functools.lru_cache(maxsize=16)
+def _line_ends(path: str, size: int, version: str) -> dict[int, tuple[int, int]]:
+    """The LFs and CRs before each stretch, as far as this process has counted them.
+
+    Without it, every piece that has a bad record would reread the file from its start.
+    """
+    return {0: (0, 0)}
 
 
 @dataclass(frozen=True)
@@ -134,7 +149,7 @@ class LineReader(Reader):
         chunks: Iterable[tuple[int, bytes]],
         parse: Callable[[bytes], T],
         halve: Callable[[bytes], int] = middle,
-        divide: Callable[[bytes], list[tuple[int, bytes]]] = lambda chunk: [],
+        divide: Callable[[bytes], list[tuple[int, bytes]]] = numbered_lines,
     ) -> Iterator[T | BadRecord]:
         """Parse consecutive chunks. One that fails is halved until its bad records stand alone.
 
@@ -210,12 +225,22 @@ class LineReader(Reader):
 
     def line_at(self, file: InputFile, offset: int) -> int:
         """The number of the line that holds this byte. It rereads the file, so only errors ask."""
-        feeds = returns = 0
+        known = {0: (0, 0)}
+        if offset > _STRETCH and self.splits(file):
+            known = _line_ends(file.path, file.size, file.version)
+        at = min(len(known) - 1, offset // _STRETCH) * _STRETCH
+        feeds, returns = known[at]
         with self.open(file) as stream:
-            while offset > 0 and (chunk := stream.read(min(offset, 4 * MB))):
+            if at:
+                stream.seek(at)
+            while at < offset and (
+                chunk := stream.read(min(offset - at, _STRETCH - at % _STRETCH))
+            ):
                 feeds += chunk.count(b"\n")
                 returns += 0 if feeds else chunk.count(b"\r")
-                offset -= len(chunk)
+                at += len(chunk)
+                if not at % _STRETCH:
+                    known[at] = feeds, returns
         return 1 + (feeds or returns)
 
 

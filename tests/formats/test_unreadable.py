@@ -1,10 +1,17 @@
 """Records that a reader cannot parse are named, or set aside."""
 
 import gzip
+import io
 
 import pytest
 
 import shoal
+from shoal.formats import BadRecord, Piece, lines
+from shoal.formats.json import JsonReader
+from shoal.formats.json_table import JsonColumns
+from shoal.formats.text import TextReader
+from shoal.runtime.bad_records import sift
+from shoal.storage.paths import list_inputs
 
 # Each has its bad records on lines 2 and 5, and a 0 on line 6.
 SPOILT = {
@@ -47,6 +54,53 @@ def test_rows_of_many_files_are_set_aside_in_sql_too_and_count_for_the_whole_job
         with pytest.raises(shoal.OutputError, match="has 2 bad records"):
             sc.read_csv(folder, 2, types={"n": int}).write_parquet(tmp_path / "out")
         assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("reader", "form", "spoilt"),
+    [(TextReader(), b"%d\n", b"\xe9\n"), (JsonReader(), b"%d\n\n", b"{\n\n")],
+)
+def test_many_bad_lines_leave_the_good_ones_in_few_batches(tmp_path, reader, form, spoilt):
+    (tmp_path / "a").write_bytes(b"".join(form % n if n % 50 != 9 else spoilt for n in range(5000)))
+    (file,) = list_inputs(tmp_path, None)
+    found = list(reader.read(Piece(file, 0, file.size)))
+    good = list(sift(iter(found), 100, None, gaps := []))
+    assert [int(n) for batch in good for n in batch] == [n for n in range(5000) if n % 50 != 9]
+    assert gaps == list(range(9, 4900, 49))
+    assert [each.origin for each in found if isinstance(each, BadRecord)] == [
+        f"{file.path}, line {1 + n * form.count(10):,}" for n in range(9, 5000, 50)
+    ]
+    assert len(good) < 20
+
+
+def test_a_misfit_among_bad_json_lines_is_named_by_its_own_line(tmp_path):
+    rows = ['{"n": 1}', "{"] * 20
+    rows[30] = '{"n": "x"}'
+    (tmp_path / "a.jsonl").write_text("\n".join(rows))
+    (file,) = list_inputs(tmp_path, None)
+    with pytest.raises(shoal.InputError, match="line 31: the field 'n' holds"):
+        list(JsonColumns(JsonReader()).scan(Piece(file, 0, file.size), None, ()))
+
+
+def test_pieces_with_bad_lines_do_not_each_reread_the_file(tmp_path, monkeypatch):
+    read = []
+
+    class Watched(io.BytesIO):
+        def read(self, size):
+            read.append(len(data := super().read(size)))
+            return data
+
+    data = (b"line\n" * 99 + b"caf\xe9\n") * 50
+    (tmp_path / "a").write_bytes(data)
+    (file,) = list_inputs(tmp_path, None)
+    monkeypatch.setattr(lines, "_STRETCH", 64)
+    monkeypatch.setattr(type(file), "open", lambda _: Watched(data))
+    pieces = [Piece(file, at, at + 500) for at in reversed(range(0, len(data), 500))]
+    found = [each for piece in pieces for each in TextReader().read(piece)]
+    assert [each.origin for each in found if isinstance(each, BadRecord)] == [
+        f"{file.path}, line {n:,}" for n in range(5000, 0, -100)
+    ]
+    assert sum(read) < 3 * len(data)
 
 
 def test_without_the_option_the_error_names_it(sc, tmp_path):
