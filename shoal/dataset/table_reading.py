@@ -76,6 +76,7 @@ def read_csv(
     header: int | None = None,
     subheader: int | None = None,
     footer: int | None = None,
+    ragged: bool | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
 ) -> Dataset[dict[str, Any]]:
@@ -88,7 +89,7 @@ def read_csv(
             raise UsageError("a list of types= needs as many columns=; or pass a dict")
         types = dict(zip(columns, types, strict=True))
     names = None if columns is None else tuple(columns)
-    rows = CsvRows(encoding, Dialect(delimiter, names, header, subheader, footer))
+    rows = CsvRows(encoding, Dialect(delimiter, names, header, subheader, footer, ragged))
     named, default = (dict(types), None) if isinstance(types, Mapping) else ({}, types)
     finder = CsvSurvey(rows, named, default, decimal)
     shares = divide(files, check_partitions(partitions), session.parallelism, rows.splits)

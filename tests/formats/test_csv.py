@@ -70,6 +70,7 @@ def test_csv_as_people_save_it(cut, text):
         ("a,n\nx,2\ny,1.5-\n", "line 3: '1.5-' is unlike"),
         ("a;n\nw;3\nx;1.234\n", "'1.234', can be read in two ways.*decimal="),
         ("ann,2019,2020\nbob,2001,2007\n", "line 1 looks like data"),
+        ("ann,2024-01,2024-02\nbob,2023-05,2024-01\n", "line 1 looks like data"),
         ("1,x\n2,y\n", "line 1 looks like data"),
         ("a,b\n1,2\n3,4\n5\n", "line 4: it has 1 fields"),
         ('a,b\n1,2\n3,"open\n4,5\n', "line 3: a quote opens"),
@@ -84,12 +85,25 @@ def test_csv_as_people_save_it(cut, text):
         ("a,n\nx,1\ny,#DIV/0!\nz,2\n", "line 3: '#DIV/0!' is unlike .*'n': int"),
         ("a,n\nx,$1.5\ny,2.5\n", r"line 2: '\$1.5' is unlike .*'n': float"),
         pytest.param("n,m\n" + "1,2\n" * 100 + "oops,3\n", "line 102: 'oops'", id="a rare word"),
-        ("app,v\nx,1.9\ny,1.10\n", "both 1.9 and 1.10, so it may hold versions"),
         ("ann,paris\nbob,rome\ncy,paris\n", "'paris' is also a value of that column"),
         ("ann,ann@example.com\nbob,bob@example.com\n", "line 1 looks like data"),
         ("home,https://example.com/\nabout,https://example.com/a\n", "line 1 looks like data"),
         ("ann,3 May 2020\nbob,14 June 2021\n", "line 1 looks like data"),
-        ("a,a\nx,y\n", "two columns are named 'a'"),
+        ("name,cost\n-,EUR\nx,2\ny,3\n", "line 2 has words above numbers"),
+        ("name,mass\nwhat,(kg)\nx,2\ny,3\n", "line 2 has words above numbers"),
+        ("name,n\nx,-1\ny,0\nz,-5\nAverage,-2\n", "line 5 looks like a row of totals"),
+        ("a,unit,n\nx,EUR,1\ny,EUR,2\nTotal,EUR,3\n", "line 4 looks like a row of totals"),
+        pytest.param("a,n\n" + "x,-1\n" * 20_000 + "Total,-20000\n", "of totals", id="far down"),
+        ("a,b,c\n1,2,3\n4,5\n", "line 3: it has 2 fields.*ragged=True"),
+        ("a,b,c\n1,2\n3,4,5\n6,7", "line 4 has too few fields and no line end.*ragged=True"),
+        ('a,b,c\n1,x\n3,y,5\n6,"p\nq"', "line 5 has too few fields and no line end"),
+        ("a,b,c\nx,2\ny,4,5\nTotal,6\n", "line 4 looks like a row of totals"),
+        ("id,name,age\n1,ann,30\n2,41\n3,cy,52\n", "line 3: it has 2 fields"),
+        ("id,text,n\n1,broken\nline,5\n2,whole,6\n", "line 2: it has 2 fields"),
+        ("a,b,c\n1,2\n3,4\n", "line 2: it has 2 fields"),
+        ("a,b\n1,2\n3,4,\n", "line 3: it has 3 fields"),
+        pytest.param("a,b,c\n1,2\n" + "1,2,3\n" * 20, "line 2: it has 2", id="one short row"),
+        pytest.param("a,b,c\n" + "1,2\n1,2,3\n" * 20 + "By,ann\n", "42 looks like", id="a note"),
         ("a,b;c\nx,y;z\n", "could be separated by ',' or by ';'"),
         ("a,b\n1,caf\xe9\n", "line 2: byte 0xe9 is not utf-8.*encoding="),
     ],
@@ -104,6 +118,25 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
     [
         ("id\n12E3\n4567\n", {}, ["12E3", "4567"]),
         ("x\n1e5\n2\n", {}, [1e5, 2.0]),
+        ("ohms\n10e3\n470e3\n220\n", {}, [10e3, 470e3, 220.0]),
+        ("commit\n1234e56\n7654321\n", {}, ["1234e56", "7654321"]),
+        ("app,v\nx,1.9\ny,1.10\n", {}, ["1.9", "1.10"]),
+        ("plant,height_m\nx,1.9\ny,1.10\n", {}, [1.9, 1.1]),
+        ("rain\n0.5\n0.1\nT\n0.0\n1.2\n", {}, ["0.5", "0.1", "T", "0.0", "1.2"]),
+        ("lead\n1.5\n<0.5\n", {}, ["1.5", "<0.5"]),
+        ("age\n31\nunknown\n..\n", {}, [31, None, None]),
+        ("size\nXL\n8\n10\n12\n", {}, ["XL", "8", "10", "12"]),
+        ("a,room\nw,lobby\nx,1\ny,2\nz,3\n", {}, ["lobby", "1", "2", "3"]),
+        ("Betrag in EUR\n1,5\n3\n-1.000,25\n", {}, [1.5, 3.0, -1000.25]),
+        ("shop,day,n\nx,2024-01-02,1\ny,2024-01-03,2\nTotal Wine,2024-01-04,3\n", {}, [1, 2, 3]),
+        ("ref,name,town,n\nA,x,Ulm,1\nB,y,Bonn,2\n,z,Kiel,3\n", {}, [1, 2, 3]),
+        ("item,2024-01,2024-02\nnut,10,12\n", {}, [12]),
+        ("firm,town,n\nShell,Lyon,3\nBP,Metz,2\nTotal,Nice,\n", {}, [3, 2, None]),
+        ("rating,year,n\nGood,2024,9\nPoor,2024,1\nAverage,2024,7\n", {}, [9, 1, 7]),
+        ("country,1990,2000,2010\nFR,1.5,2.5,3.5\n", {}, [3.5]),
+        ("a,n\nx,1,\ny,2,\n", {}, [1, 2]),
+        ("a,n,\nx,1\ny,2", {}, [1, 2]),
+        ("a,n\nx\ny,2\nz", {"ragged": True}, [None, 2, None]),
         ("x\n12E3\n1.5\n", {}, [12e3, 1.5]),
         ("version\n1.10\n22.04\n", {}, ["1.10", "22.04"]),
         ("price\n1.10\n1.5\n", {}, [1.1, 1.5]),
@@ -124,7 +157,15 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
         ("change\n+1.5\n-2\n+0.25\n", {}, [1.5, -2.0, 0.25]),
         ("phone\n+4412345\n+3312345\n", {}, ["+4412345", "+3312345"]),
         ("country,2019,2020\nFR,1.5,2.5\n", {}, [2.5]),
-        ("cost\n$1\n$2\n", {}, ["$1", "$2"]),
+        ("cost\n$1\n$2\n", {}, [1, 2]),
+        ('a,cost\nw,"$1,234.50"\nx,($2.00)\ny,-\nz,-$3\n', {}, [1234.5, -2.0, None, -3.0]),
+        ('a,cost\nx,"£1,234"\ny,£5\n', {}, [1234, 5]),
+        ("a;cost\nx;1.234,50 €\ny;-2,00 €\n", {}, [1234.5, -2.0]),
+        ("cost\n$1.234\n$5\n", {}, ["$1.234", "$5"]),
+        ("cost\n$1\n$3\n€2\n", {}, ["$1", "$3", "€2"]),
+        ("cost\n$1\n$3\nfree\n", {}, ["$1", "$3", "free"]),
+        ("cost\n$1\n$3\n12%\n", {}, ["$1", "$3", "12%"]),
+        ("level\n$\n$\n", {}, ["$", "$"]),
         ("n\n$1.5\n#DIV/0!\n2\n", {"types": {"n": float}}, [1.5, None, 2.0]),
         ("n\n(1.5)\n2.5-\n-$3\n", {"types": {"n": float}}, [-1.5, -2.5, -3.0]),
         ("n\n\u22121.5\n2\n", {}, [-1.5, 2.0]),
@@ -139,6 +180,40 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
 def test_a_columns_values_follow_the_evidence_or_the_option(cut, text, options, last):
     for pieces in cut(text.encode())[:: 1 if "footer" in options else 5]:
         assert repr([[*row.values()][-1] for row in read_csv(pieces, **options)]) == repr(last)
+
+
+@pytest.mark.parametrize(("word", "count"), [("X", 1), ("Studio", 8)])
+def test_a_code_or_a_frequent_word_makes_whole_numbers_text(tmp_path, word, count):
+    values = ["1"] * 1000 + [word] * count
+    (path := tmp_path / "a.csv").write_text("\n".join(["n", *values]))
+    (file,) = list_inputs(path, None)
+    pieces = [Piece(file, 0, file.size - 20), Piece(file, file.size - 20, file.size)]
+    assert [row["n"] for row in read_csv(pieces)] == values
+
+
+def test_repeated_headings_are_numbered(cut):
+    rows = read_csv(cut(b"a,a,a_1,a\n1,2,3,4\n")[0])
+    assert rows == [{"a": 1, "a_2": 2, "a_1": 3, "a_3": 4}]
+
+
+def test_rows_that_leave_out_their_empty_last_fields_at_any_cut(cut):
+    data = b'id,name,n,note\r\n1,ann\r\n\r\n2,"b\nob",5\r\n3,cy,6,late\r\n4,dee\r\n'
+    whole = [[1, "ann", None, None], [2, "b\nob", 5, None], [3, "cy", 6, "late"]]
+    for pieces in cut(data)[::2]:
+        assert [[*row.values()] for row in read_csv(pieces)] == [*whole, [4, "dee", None, None]]
+    with pytest.raises(shoal.Error, match="line 2: it has 2 fields"):
+        read_csv(cut(data)[0], ragged=False)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2)])
+def test_a_ragged_file_does_not_excuse_its_neighbours_short_row(tmp_path, order):
+    texts = ["a,b,c\n1,2,3\n", "a,b,c\n1,2\n1,2\n1,2,3\n", "a,b,c\n1,2,3\n4,5"]
+    for number, text in zip(order, texts, strict=True):
+        (tmp_path / f"{number}.csv").write_text(text)
+    pieces = [Piece(file, 0, file.size) for file in list_inputs(tmp_path, None)]
+    assert [row["c"] for row in read_csv(pieces[:2])].count(None) == 2
+    with pytest.raises(shoal.Error, match=r"2\.csv, line 3: it has 2 fields"):
+        read_csv(pieces)
 
 
 # Each row, and whether it is good, bad or empty.
@@ -183,7 +258,8 @@ def test_bad_rows_are_picked_out_with_their_lines(tmp_path_factory, rows):
 
 
 def test_many_bad_rows_leave_the_good_ones_in_few_batches(tmp_path):
-    rows = [{0: "7", 50: "x,y,"}.get(n % 100, f"{n},x,") for n in range(20_000)]
+    spoilt = ["7", "x,y,", "1,y,2024-02-31"]
+    rows = [f"{n},x," if n % 50 else spoilt[n % 3] for n in range(20_000)]
     good, bad, _ = sifted(tmp_path / "a.csv", rows)
     assert [n for batch in good for n in batch["n"].to_pylist()] == [
         n for n in range(20_000) if n % 50

@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import partial
+from itertools import product
 from statistics import fmean
 
 from shoal.formats.csv.spellings import MARKERS, NO_VALUE
@@ -11,6 +13,7 @@ Cells = Sequence[str]
 
 _NUMBER_OR_DATE = re.compile(r"\s*[-+]?[.,]?\d[-\d.,:/ TZ+]*([eE][-+]?\d+)?\s*")
 _NO_WORD = re.compile(rf"{NO_VALUE}|(?i:nan|-?inf(inity)?)|[-+$<>(]?[\w.,-]*\d[\w.,-]*[%)]?")
+_AMOUNT = re.compile(r"[-+($]*[\d.,: ]*[-%)]?")
 _SIGN = re.compile(r"^[$\x80-\xff]+ ?(?=\d)|(?<=\d) ?[$\x80-\xff]+$")
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|average)\b:?", re.IGNORECASE)
 
@@ -25,15 +28,29 @@ def _values(rows: Sequence[Cells], at: int) -> list[str]:
     return filled if all(map(is_value, filled)) else []
 
 
-def is_remark(cells: Cells, others: Sequence[Cells]) -> bool:
-    """Whether a row has no number, and has words where the others have only numbers or dates."""
+def _has_gap(cells: Cells, others: Sequence[Cells]) -> bool:
+    """Whether it leaves a cell empty that all the others fill."""
+    empty = (at for at, cell in enumerate(cells) if cell.strip() in MARKERS)
+    return any(all(at < len(r) and r[at].strip() not in MARKERS for r in others) for at in empty)
+
+
+def is_remark(cells: Cells, others: Sequence[Cells], *, or_data: bool = False) -> bool:
+    """Whether a row has no number, and has words where the others have only numbers or dates.
+
+    With `or_data`, one such word is a value of its column, unless more than that sets it apart.
+    """
     if any(map(is_value, cells)):
         return False
     filled = {at: cell.strip() for at, cell in enumerate(cells) if cell.strip() not in MARKERS}
     words = [at for at, cell in filled.items() if not _NO_WORD.fullmatch(cell[:100])]
-    counts = [count for at in words if (count := len(_values(others, at)))]
+    counts = {at: count for at in words if (count := len(_values(others, at)))}
+    if len(counts) != 1:
+        return bool(counts)
+    ((at, count),) = counts.items()
+    if or_data:
+        return filled[at][0] in "[(" or _has_gap(cells, others)
     # One word beside two numbers, in a row that is otherwise like theirs, shows nothing.
-    return len(counts) > 1 or bool(counts and counts[0] + len(cells) - len(filled) > 2)
+    return count + len(cells) - len(filled) > 2
 
 
 def may_be_footer(cells: Cells) -> bool:
@@ -54,23 +71,27 @@ def is_footer(cells: Cells, above: Sequence[Cells], *, all_above: bool) -> bool:
         return is_remark(cells, above)
     cells, above = _bare(cells), [_bare(row) for row in above]
     label = cells[filled[0]].strip()
-    empty = set(range(len(cells))).difference(filled)
-    has_gap = any(all(at < len(row) and row[at].strip() for row in above) for at in empty)
-    if _TOTAL.fullmatch(label) and (has_gap or _values(above, filled[0])):
+    is_total = bool(_TOTAL.fullmatch(label))
+    # Totals have a label and numbers. A row with a town or a date as well needs more proof.
+    is_plain = all(_AMOUNT.fullmatch(cells[at].strip()) for at in filled[1:])
+    if is_total and (_values(above, filled[0]) or (is_plain and _has_gap(cells, above))):
         return True
-    is_mean = label.casefold().startswith("average")
     if not (_TOTAL.match(label) or all(row[0].strip() for row in above)):
         return False
-    for at in filter(lambda at: is_value(cells[at]), filled):
-        for point in ".,":
-            total = _number(cells[at], point)
-            terms = [term for cell in _values(above, at) if (term := _number(cell, point))]
-            if is_mean and terms and math.isclose(total, fmean(terms), rel_tol=1e-2):
-                return True
-            if not all_above and total > sum(terms) > 0:
-                return True
-            if len(terms) > 1 and math.isclose(total, sum(terms), rel_tol=1e-4):
-                return True
+    for at, point in product(filter(lambda at: is_value(cells[at]), filled), ".,"):
+        total = _number(cells[at], point)
+        terms = [_number(cell, point) for cell in _values(above, at)]
+        is_near = partial(math.isclose, total, rel_tol=1e-2)
+        # A column of years is always near its mean.
+        is_varied = is_plain and not all(map(is_near, terms))
+        if label.casefold().startswith("average") and is_varied and is_near(fmean(terms)):
+            return True
+        least = abs(sum(terms)) if is_total else sum(map(abs, terms))
+        if not all_above and (is_total or is_plain) and abs(total) > least > 0:
+            return True
+        enough = sum(map(bool, terms)) > (1 if is_total or is_plain else 2)
+        if enough and math.isclose(total, sum(terms), rel_tol=1e-4):
+            return True
     return False
 
 

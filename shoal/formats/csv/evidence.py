@@ -15,24 +15,31 @@ from shoal.formats.csv.spellings import CURRENCY, MARKERS, NO_VALUE, Spelling, a
 
 _AMOUNT = r"-?\d[\d.,]*"
 _FRACTION = r"-?\d+[.,]\d+"
-# What people leave among numbers. Unlike `12a`, none of it makes the column one of codes.
+# What people leave among numbers. Unlike `12a` or `<5`, none of it makes the column one of codes.
 _STRAY = (
     rf"{NO_VALUE}|[-(]?{CURRENCY}{_AMOUNT}\)?|{_AMOUNT}({CURRENCY}| ?%)|\({_AMOUNT}\)"
-    rf"|{_AMOUNT}-|[<>~]=? ?{_AMOUNT}|[A-Za-z]+\.? {_FRACTION}|{_FRACTION} [A-Za-z]+"
+    rf"|{_AMOUNT}-|[A-Za-z]+\.? {_FRACTION}|{_FRACTION} [A-Za-z]+"
     "|[\uff0c-\uff19]+"
 )
 # So are words, if there are this many values for each. Whole numbers and dates share a column with
 # words more often than fractions do.
 _RARE, _RARE_IN_FRACTIONS = 100, 4
-# This many words in a row settle that a column is text.
+# This many words settle that a column is text: at its top, or anywhere if it has no fractions.
 _WORDS = 8
 _TYPES = {"int64": "int", "double": "float", "bool": "bool", "date32[day]": "date"}
 _NOT_WORDS = "(?i:true|false|nan|-?inf(inity)?)"
-_CODE = r"\d{2,}[eE]\d+"
+# Such as chromosome `X` or a rider's `DNF`, which are meant, however rare.
+_INITIALS = "[A-Z]{1,3}"
+# Engineers write `47e3`, but no one writes `12E3` or `1234e56` for a number.
+_CODE = r"\d{2,}E\d+|\d{4,}e\d+|\d{2,}e\d{3}"
 _VERSION = r"\d\d?\.(0|[1-9]\d?)"
 _ADDRESS = r"((1?\d?\d|2[0-4]\d|25[0-5])\.){3}(1?\d?\d|2[0-4]\d|25[0-5])"
 _NAMES_VERSIONS = re.compile(r"(?i:(.*[\W_])?version|release)|.*[a-z]Version")
-_NAMES_MONEY = re.compile(r"price|cost|amount|total|fee|rate|paid|balance", re.IGNORECASE)
+_NAMES_QUANTITY = re.compile(
+    "price|cost|amount|total|fee|rate|paid|balance|[wh]eight|length|width|depth|mass|dist|temp|time"
+    "|score|speed|volt",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -54,6 +61,9 @@ class Evidence:
     codes: frozenset[str] | None = frozenset()
     # Whether every value is an IP address, which may also read as a number with its thousands.
     are_addresses: bool = True
+    # The currency signs of strays and words, with "" for none, and the spellings of their numbers.
+    signs: frozenset[str] = frozenset()
+    amounts: frozenset[str] = spellings.NUMBERS
 
     @property
     def is_text(self) -> bool:
@@ -68,12 +78,13 @@ class Evidence:
         if fitting == frozenset() and not _begins_with_words(texts):
             values = spellings.cleaned(texts)
             strays = matching(values, _STRAY)
-            words = pc.and_not(matching(values, r"\D+"), matching(values, _NOT_WORDS))
-            odd = pc.or_(strays, words)
+            meant = matching(values, f"{_NOT_WORDS}|{_INITIALS}")
+            odd = pc.or_(strays, pc.and_not(matching(values, r"\D+"), meant))
             self.words += odd.true_count - strays.true_count
             if odd.true_count and not self.stray:
                 index = pc.index(odd, True).as_py()
                 self.stray, self.stray_row = texts[index].as_py()[:80], first_row + index
+            self._add_amounts(values)
             texts = texts.filter(pc.invert(odd))
             fitting = spellings.narrow(self.fitting, texts)
         self.fitting = fitting
@@ -86,6 +97,14 @@ class Evidence:
             self.example = marked[0].as_py() if len(marked) else self.example
         if self.codes is not None and "float" in fitting:
             self.codes = _codes(self.codes, spellings.cleaned(texts))
+
+    def _add_amounts(self, values: pa.Array) -> None:
+        if self.amounts and not self.words:
+            signs = pc.replace_substring_regex(values, f"[^{spellings.SIGNS}]+", "")
+            self.signs = self.signs.union(signs.drop_null().unique().to_pylist())
+        is_money = len(self.signs) == 1 and all(self.signs) and not self.words
+        fitting = is_money and spellings.narrow(self.amounts, spellings.plainer(values))
+        self.amounts = fitting or frozenset()
 
 
 def _begins_with_words(texts: pa.Array) -> bool:
@@ -107,8 +126,11 @@ def _common(seen: Sequence[Evidence]) -> frozenset[str] | None:
     if not fitting:
         return None
     common = reduce(frozenset.intersection, fitting)
-    rare = _RARE_IN_FRACTIONS if "float" in common and "int" not in common else _RARE
-    is_mixed = rare * sum(each.words for each in seen) > sum(each.values for each in seen)
+    words, values = sum(each.words for each in seen), sum(each.values for each in seen)
+    if "float" in common and "int" not in common:
+        is_mixed = _RARE_IN_FRACTIONS * words > values
+    else:
+        is_mixed = _RARE * words > values or words >= _WORDS
     return frozenset() if is_mixed else common
 
 
@@ -130,7 +152,7 @@ def choose(
 ) -> Spelling:
     """`kind` is what `types=` says. With `may_differ`, a comma may well be the decimal mark."""
     if not spellings.is_open(kind) or (common := _common(seen)) is None:
-        return spellings.declared(kind or str, decimal)
+        return spellings.declared(kind, decimal) if kind else _money(seen, decimal, may_differ)
     if kind is None and all(each.are_addresses for each in seen):
         return spellings.TEXT
     if decimal is None and marks == {","} and "float," in common:
@@ -139,7 +161,7 @@ def choose(
         decimal = "."
     best, *others = spellings.rivals(common, decimal, kind) or [spellings.declared(kind or str)]
     keep = f"or types={{{name!r}: str}} to keep the text"
-    if kind is None and best.name == "float" and _holds_codes(name, seen, keep):
+    if kind is None and best.name == "float" and _holds_codes(name, seen):
         return spellings.TEXT
     odd = next((each for each in seen if each.stray), None)
     if kind is None and odd and best != spellings.TEXT:
@@ -161,7 +183,17 @@ def choose(
     return best
 
 
-def _holds_codes(name: str, seen: Sequence[Evidence], keep: str) -> bool:
+def _money(seen: Sequence[Evidence], decimal: str | None, may_differ: bool) -> Spelling:
+    """Of a column with no plain value: numbers, if all are in one currency and read in one way."""
+    signs = {sign for each in seen for sign in each.signs}
+    common = reduce(frozenset.intersection, (each.amounts for each in seen))
+    if decimal is None and not may_differ and "int." in common:
+        decimal = "."
+    found = spellings.rivals(common, decimal)
+    return found[0] if len(signs) == len(found) == 1 else spellings.TEXT
+
+
+def _holds_codes(name: str, seen: Sequence[Evidence]) -> bool:
     """Programs write no `12E3` for a number, and no `1.10` beside `1.9`."""
     if _NAMES_VERSIONS.fullmatch(name):
         return True
@@ -170,11 +202,6 @@ def _holds_codes(name: str, seen: Sequence[Evidence], keep: str) -> bool:
     codes = {code for each in seen for code in each.codes or ()}
     if not any("." in code for code in codes):
         return bool(codes)
-    short = {code[:-1]: code for code in sorted(codes) if code[-2] == "."}
-    tenths = sorted(code for code in codes if code.endswith(".10") and code[:-2] in short)
-    if tenths and not _NAMES_MONEY.search(name):
-        raise InputError(
-            f"{seen[0].path}: column {name!r} has both {short[tenths[0][:-2]]} and {tenths[0]}, so "
-            f"it may hold versions; pass types={{{name!r}: float}} for numbers, {keep}"
-        )
-    return False
+    short = {code[:-1] for code in codes if code[-2] == "."}
+    has_both = any(code.endswith(".10") and code[:-2] in short for code in codes)
+    return has_both and not _NAMES_QUANTITY.search(name)

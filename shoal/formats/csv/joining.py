@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 
 from shoal.formats.csv.edges import is_value, may_be_footer
+from shoal.formats.csv.layout import SAMPLE_ROWS
 from shoal.formats.csv.quotes import ends_quoted
 from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, last_line
 from shoal.formats.joined import Joined
@@ -37,6 +38,10 @@ def join_small(
         yield run.piece()
 
 
+def _begins_with_values(rows: list[list[str]]) -> bool:
+    return any(is_value(cell) for cells in rows[:1] for cell in cells)
+
+
 class _Run:
     """Any file that needs a closer look begins a run of its own."""
 
@@ -47,21 +52,25 @@ class _Run:
         layout = rows.layout(self.piece().file)
         self._top = data[: layout.start] if layout else b""
         self._delimiter = layout.delimiter if layout else ","
+        self._width = len(layout.names) if layout else 0
         body = data[len(self._top) :]
-        self._has_values = self._begins_with_values(body)
+        self._has_values = _begins_with_values(self._first_rows(body))
         # Only its lack of numbers would show that a later file has a header after all.
         is_clear = self._top.endswith(b"\n") or (not self._top and self._has_values)
-        self._is_open = bool(layout and is_clear and not rows.dialect.footer and self._fits(body))
+        is_plain = layout and not (layout.shortest or rows.dialect.footer)
+        self._is_open = bool(is_plain and is_clear and self._fits(body))
 
-    def _begins_with_values(self, body: bytes) -> bool:
-        first = cells_of(body.partition(b"\n")[0], self._delimiter)
-        return any(is_value(cell) for cells in first for cell in cells)
+    def _first_rows(self, body: bytes) -> list[list[str]]:
+        return cells_of(b"\n".join(body.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]), self._delimiter)
 
     def _fits(self, body: bytes) -> bool:
+        first = self._first_rows(body)
         return (
             b"\n" in body
             and not body.startswith(b"\xef\xbb\xbf")
-            and self._begins_with_values(body) == self._has_values
+            and _begins_with_values(first) == self._has_values
+            # Rows of other widths must not change what another file's first rows show.
+            and set(map(len, first)) <= {self._width}
             and not ends_quoted(body, self._delimiter.encode())
             and not may_be_footer(last_line(body, self._delimiter)[1])
         )

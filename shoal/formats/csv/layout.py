@@ -6,18 +6,21 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.compression import format_suffix
 from shoal.formats.csv.edges import is_remark, is_value
+from shoal.formats.csv.ragged import shortest_row
 from shoal.formats.lines import UnreadableError
 
 DELIMITERS = ",;\t|"
-_SAMPLE_ROWS = 24
+SAMPLE_ROWS = 24
+_WITH_COMMA = re.compile(r" *-?\d[\d.]*(,\d+)? *")
 _YEAR = re.compile(r" *(19|20)\d\d *")
+_DATE = re.compile(r" *\d+([-/]\d+){1,2} *")
 # No column is named like an e-mail address, a URL, a UUID or a date with its month in words.
 _NO_NAME = re.compile(
     r"\s*(\S+@\S+\.[A-Za-z]+|(\w+://|www\.)\S+|[\da-fA-F]{8}(-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
@@ -36,6 +39,8 @@ class Dialect:
     # How many rows under the header, and lines at the end, are no data.
     subheader: int | None = None
     footer: int | None = None
+    # Whether a row may leave out its last fields.
+    ragged: bool | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
@@ -45,8 +50,8 @@ class Dialect:
             if number is not None and not (isinstance(number, int) and number >= 0):
                 what = "the number of the header's line" if name == "header" else "a number of rows"
                 raise UsageError(f"{name}= is {what}, not {number!r}")
-        if (self.subheader or 0) >= _SAMPLE_ROWS:
-            raise UsageError(f"subheader= is at most {_SAMPLE_ROWS - 1}")
+        if (self.subheader or 0) >= SAMPLE_ROWS:
+            raise UsageError(f"subheader= is at most {SAMPLE_ROWS - 1}")
 
 
 def check_delimiter(delimiter: str) -> None:
@@ -66,6 +71,8 @@ class Layout:
     padded: bool = False
     # Whether lines end in CR alone.
     is_classic_mac: bool = False
+    # If not 0, a row with this many fields may leave out the rest.
+    shortest: int = 0
 
 
 class _Row(NamedTuple):
@@ -102,12 +109,21 @@ def find_layout(
 
     def start_after(header: _Row) -> int:
         top = rows[rows.index(header) :][: 1 + (dialect.subheader or 0)][-1]
-        if dialect.subheader is None and (line := _remark(rows[rows.index(header) + 1 :])):
+        below = rows[rows.index(header) + 1 :]
+        if dialect.subheader is None and (line := _remark(below, or_data=True)):
             raise InputError(
                 f"{path}, line {line} has words above numbers, like a row of units; pass "
                 "subheader=1 to leave it out, or subheader=0 to read it as data"
             )
         return top.stop
+
+    def layout(names: tuple[str, ...], start: int) -> Layout:
+        data = [row.cells for row in rows if row.start >= start]
+        # Some programs end every row but the header with a separator.
+        if data and all(row[len(names) :] == [""] for row in data):
+            names = (*names, "")
+        shortest = shortest_row(names, data) if dialect.ragged is None else int(dialect.ragged)
+        return Layout(delimiter, names, start, shortest=shortest)
 
     if dialect.columns is not None and not dialect.header:
         # A header that names the same columns is no data, whatever their order.
@@ -117,28 +133,36 @@ def find_layout(
                 given = [decode(c.encode("latin-1")).strip().casefold() for c in row.cells]
                 if sorted(given) == sorted(wanted):
                     names = tuple(map(wanted.__getitem__, given))
-                    return Layout(delimiter, names, start_after(row))
+                    return layout(names, start_after(row))
         if dialect.header is None and (line := _remark(rows)):
             raise InputError(
                 f"{path}, line {line} has words above numbers, like a header; pass "
                 f"header={line} to replace it with columns=, or header=0 to read it as data"
             )
-        return Layout(delimiter, dialect.columns, rows[0].start)
+        return layout(dialect.columns, rows[0].start)
     header = rows[0] if dialect.header else _find_header(path, rows)
-    names = dialect.columns or cells(header)
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(
-            f"{path}, line {header.line}: two columns are named {repeated[0]!r}; "
-            f"name them all with columns=[…], header={header.line}"
-        )
+    names = dialect.columns or _distinct(cells(header))
     padded = len(names) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
-    return Layout(delimiter, names, start_after(header), cells(header), padded)
+    return replace(layout(names, start_after(header)), header=cells(header), padded=padded)
 
 
-def _remark(rows: list[_Row]) -> int | None:
+def _distinct(headings: tuple[str, ...]) -> tuple[str, ...]:
+    """A second `note` becomes `note_1`."""
+    names, taken, repeats = dict[int, str](), set(headings), dict[str, int]()
+    for at, heading in enumerate(headings):
+        if heading and heading in repeats:
+            while (name := f"{heading}_{repeats[heading]}") in taken:
+                repeats[heading] += 1
+            names[at] = name
+            taken.add(name)
+        repeats.setdefault(heading, 1)
+    return tuple(names.get(at, heading) for at, heading in enumerate(headings))
+
+
+def _remark(rows: list[_Row], *, or_data: bool = False) -> int | None:
     """The line of the first row, if that is words above numbers."""
     others = [row.cells for row in rows[1:] if len(row.cells) == len(rows[0].cells)]
-    return rows[0].line if others and is_remark(rows[0].cells, others) else None
+    return rows[0].line if others and is_remark(rows[0].cells, others, or_data=or_data) else None
 
 
 def _rows(text: str, delimiter: str, first_line: int) -> list[_Row]:
@@ -153,7 +177,7 @@ def _rows(text: str, delimiter: str, first_line: int) -> list[_Row]:
         for cells in reader:
             if "".join(cells).strip(" \t"):
                 rows.append(_Row(cells, line, start, stream.tell()))
-                if len(rows) == _SAMPLE_ROWS:
+                if len(rows) == SAMPLE_ROWS:
                     break
             start, line = stream.tell(), first_line + reader.line_num
     return rows
@@ -170,6 +194,8 @@ def _choose_delimiter(path: str, text: str, dialect: Dialect) -> tuple[str, list
     if dialect.delimiter:
         return dialect.delimiter, _rows(text, dialect.delimiter, first_line)
     parsed = {each: _rows(text, each, first_line) for each in DELIMITERS if each in text}
+    if list(parsed) == [","] and _is_one_column(parsed[","], dialect):
+        return ";", _rows(text, ";", first_line)
     scores = {each: _score(rows, dialect) for each, rows in parsed.items()}
     best = [each for each, score in scores.items() if score and score == max(scores.values())]
     if len(best) > 1 and not ("\t" in best and format_suffix(path) == ".tsv"):
@@ -178,6 +204,14 @@ def _choose_delimiter(path: str, text: str, dialect: Dialect) -> tuple[str, list
         )
     chosen = "\t" if "\t" in best else best[0] if best else ","
     return chosen, parsed.get(chosen) or _rows(text, chosen, first_line)
+
+
+def _is_one_column(rows: list[_Row], dialect: Dialect) -> bool:
+    """Whether one heading stands above numbers with a decimal comma, which need no quotes."""
+    if not rows or len(rows[0].cells) > 1 or len(dialect.columns or ()) > 1:
+        return False
+    has_commas = any(len(row.cells) > 1 for row in rows)
+    return has_commas and all(_WITH_COMMA.fullmatch(",".join(row.cells)) for row in rows[1:])
 
 
 def _score(rows: list[_Row], dialect: Dialect) -> float:
@@ -207,14 +241,17 @@ def _count_titles(rows: list[_Row]) -> int:
     return len(rows) - 1
 
 
-def _names_years(header: _Row, others: list[_Row]) -> bool:
-    """Whether its only values are a run of years, above columns that have none."""
+def _names_periods(header: _Row, others: list[_Row]) -> bool:
+    """Whether its only values are dates, or years at even steps, above columns that have none."""
     places = [at for at, is_like_value in enumerate(header.shape) if is_like_value]
-    years = [int(header.cells[at]) for at in places if _YEAR.fullmatch(header.cells[at])]
-    steps = {later - earlier for earlier, later in pairwise(years)}
+    headings = [header.cells[at] for at in places]
     below = [row.cells[at] for row in others for at in places if at < len(row.cells)]
-    is_run = len(years) == len(places) and steps in ({1}, {-1})
-    return is_run and bool(below) and not any(map(_YEAR.fullmatch, below))
+    if all(map(_YEAR.fullmatch, headings)):
+        steps = {int(later) - int(earlier) for earlier, later in pairwise(headings)}
+        is_run, period = len(steps) == 1 and steps != {0}, _YEAR
+    else:
+        is_run, period = len(headings) > 1 and all(map(_DATE.fullmatch, headings)), _DATE
+    return is_run and any(map(is_value, below)) and not any(map(period.fullmatch, below))
 
 
 def _find_header(path: str, rows: list[_Row]) -> _Row:
@@ -230,7 +267,7 @@ def _find_header(path: str, rows: list[_Row]) -> _Row:
             f"{path}: line {header.line} or line {table[1].line} could be the header; {advice}"
         )
     shape = header.shape
-    if _names_years(header, table[1:]):
+    if _names_periods(header, table[1:]):
         return header
     if any(shape) and (len(table) == 1 or any(row.shape == shape for row in table[1:])):
         raise InputError(

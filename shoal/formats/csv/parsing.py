@@ -1,5 +1,6 @@
 """A block of whole CSV rows, in UTF-8, as columns of text."""
 
+from dataclasses import replace
 from functools import reduce
 
 import pyarrow as pa
@@ -7,10 +8,8 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from shoal.formats.csv.layout import Layout
+from shoal.formats.csv.quotes import BLANK, numbered_rows
 from shoal.formats.lines import UnreadableError
-
-# What an empty row consists of.
-BLANK = b' \t,;|"\r\n'
 
 
 def parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
@@ -40,14 +39,21 @@ def repeated_headers(layout: Layout, block: bytes) -> pa.Array | None:
 
 def _parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
     misfits: dict[str, str] = {}
+    # How many fields each row lacks that may leave them out.
+    missing: dict[bytes, int] = {}
 
     def note(row: arrow_csv.InvalidRow) -> str:
-        if row.text.encode().strip(BLANK):
+        text, lacks = row.text.encode(), row.expected_columns - row.actual_columns
+        if not text.strip(BLANK):
+            return "skip"
+        if lacks > 0 and 0 < layout.shortest <= row.actual_columns:
+            missing[text] = lacks
+        else:
             misfits[row.text] = (
                 f"it has {row.actual_columns} fields separated by {layout.delimiter!r}, but there "
                 f"are {row.expected_columns} columns: {row.text[:200]!r}; if it is a note at the "
                 "end, pass footer=1"
-            )
+            ) + ("; if its last fields are empty, pass ragged=True" if lacks > 0 else "")
         return "skip"
 
     def find(rows: list[str]) -> dict[int, str]:
@@ -77,6 +83,12 @@ def _parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
         )
     except pa.ArrowInvalid as error:
         raise UnreadableError(error) from None
+    if missing and (rows := numbered_rows(block, delimiter := layout.delimiter.encode())):
+        lines = (row.rstrip(b"\r\n") for _, row in rows)
+        filled = b"\n".join([line + delimiter * missing.get(line, 0) for line in lines])
+        return _parse(replace(layout, shortest=0), wanted, filled)
+    if missing:
+        raise UnreadableError("it has too few fields, and a CR that ends no line")
     if misfits:
         raise UnreadableError(next(iter(misfits.values())), find)
     columns = [column.combine_chunks() for column in table.columns]

@@ -7,10 +7,11 @@ way, what follows it is outside quotes. So it is enough to read back to the last
 
 from typing import BinaryIO
 
-from shoal.formats.csv.parsing import BLANK
 from shoal.formats.lines import middle
 from shoal.protocol import limits
 
+# What an empty row consists of.
+BLANK = b' \t,;|"\r\n'
 _QUOTE = ord('"')
 _STEP = 64 * limits.KB
 

@@ -9,10 +9,10 @@ from functools import partial
 from typing import BinaryIO, TypeVar
 
 from shoal.errors import InputError
-from shoal.formats.csv.edges import is_footer, may_be_footer
+from shoal.formats.csv.edges import is_footer, is_remark, may_be_footer
 from shoal.formats.csv.layout import Dialect, Layout, find_layout
-from shoal.formats.csv.parsing import BLANK, parse
-from shoal.formats.csv.quotes import ends_quoted, is_quoted_at, middle_row, numbered_rows
+from shoal.formats.csv.parsing import parse
+from shoal.formats.csv.quotes import BLANK, ends_quoted, is_quoted_at, middle_row, numbered_rows
 from shoal.formats.files import BadRecord
 from shoal.formats.lines import CHUNK, LineReader
 from shoal.formats.splits import Piece
@@ -127,19 +127,40 @@ class CsvRows(LineReader):
     ) -> bytes:
         for _ in range(lines):
             block = block[: last_line(block)[0]]
+        if layout.shortest and self.dialect.ragged is None:
+            self._check_whole(file, layout, offset, block)
         start, cells = last_line(block, layout.delimiter)
-        if self.dialect.footer is not None or len(cells) != len(layout.names):
+        lacks = len(layout.names) - len(cells)
+        is_short = lacks > 0 and 0 < layout.shortest <= len(cells)
+        if self.dialect.footer is not None or not (
+            is_short or (not lacks and may_be_footer(cells))
+        ):
             return block
-        if may_be_footer(cells) and not ends_quoted(block[:start], layout.delimiter.encode()):
+        if not ends_quoted(block[:start], layout.delimiter.encode()):
             # It is compared with the file's first rows, so that no cut changes the verdict.
             head, at = self._head(file), offset + start
-            above = cells_of(head[layout.start : at], layout.delimiter)
-            if is_footer(cells, above, all_above=at <= len(head)):
+            above, cells = cells_of(head[layout.start : at], layout.delimiter), cells + [""] * lacks
+            if (is_short and is_remark(cells, above)) or (
+                may_be_footer(cells) and is_footer(cells, above, all_above=at <= len(head))
+            ):
                 raise InputError(
                     f"{file.path}, line {self.line_at(file, at):,} looks like a row of totals or "
                     "a note; pass footer=1 to leave it out, or footer=0 to read it as data"
                 )
         return block
+
+    def _check_whole(self, file: InputFile, layout: Layout, offset: int, block: bytes) -> None:
+        """Where rows leave out fields, only a line end shows that the last one is all there."""
+        if block.endswith(b"\n"):
+            return
+        rows = numbered_rows(block, layout.delimiter.encode())
+        last = rows[-1][1] if rows else block[last_line(block)[0] :]
+        widths = map(len, cells_of(last, layout.delimiter))
+        if not last.endswith(b"\n") and any(any(layout.names[n:]) for n in widths):
+            raise InputError(
+                f"{file.path}, line {self.line_at(file, offset + len(block)):,} has too few fields "
+                "and no line end, so the file may be cut short; if it is whole, pass ragged=True"
+            )
 
     def _rest_of_row(
         self, file: InputFile, stream: BinaryIO, offset: int, quoted: bool, delimiter: bytes

@@ -20,10 +20,11 @@ from shoal.formats.buffers import contents
 
 # They stand for a missing value among numbers or dates, and for themselves among text.
 MARKERS = ["", "-", "--", "–", "—", ".", "?", "NA", "N/A", "n/a", "n.a.", "#N/A", "\\N"]
-MARKERS += ["NULL", "Null", "null", "None"]
+MARKERS += ["NULL", "Null", "null", "None", "NaT", "..", "unknown", "Unknown", "missing", "Missing"]
 # These are missing values too, but only in a column whose type is given.
 NO_VALUE = r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|#+)|(?i:unknown|missing|none|error|tbd)"
-CURRENCY = r"\s*[$€£¥₹]\s*"
+SIGNS = "$€£¥₹"
+CURRENCY = rf"\s*[{SIGNS}]\s*"
 _PLAINER = {
     f"^({NO_VALUE})$": "",
     rf"^([-(]?){CURRENCY}|{CURRENCY}(\)?)$": r"\1\2",
@@ -53,19 +54,21 @@ class Spelling:
                 return self.convert(texts)
         with suppress(ValueError):
             return self._checked(cleaned(texts))
-        return self._checked(_plainer(texts))
+        return self._checked(plainer(texts))
 
     def misfits(self, texts: pa.Array) -> list[int]:
-        """The indexes of texts that `read` refuses, but for any that only look right."""
-        values = _plainer(texts)
-        suspects = values.filter(pc.invert(matching(values, self.pattern))).unique()
-        is_refused = [True] * len(suspects)
-        for at in range(len(suspects)):
-            with suppress(ValueError):
-                self._checked(suspects[at : at + 1])
-                is_refused[at] = False
-        refused = suspects.filter(pa.array(is_refused, pa.bool_()))
+        """The indexes of texts that `read` refuses."""
+        values = plainer(texts)
+        refused = pa.array(self._refused(values.unique()), pa.string())
         return list(pc.indices_nonzero(pc.is_in(values, refused)).to_pylist())
+
+    def _refused(self, values: pa.Array) -> list[str]:
+        with suppress(ValueError):
+            self._checked(values)
+            return []
+        if half := len(values) // 2:
+            return self._refused(values[:half]) + self._refused(values[half:])
+        return list(values.to_pylist())
 
     def _checked(self, values: pa.Array) -> pa.Array:
         if self.name not in _PLAIN and self.pattern and not all_match(values, self.pattern):
@@ -97,7 +100,7 @@ def cleaned(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(trimmed, pa.array(MARKERS)), None, trimmed)
 
 
-def _plainer(texts: pa.Array) -> pa.Array:
+def plainer(texts: pa.Array) -> pa.Array:
     for pattern, meaning in _PLAINER.items():
         texts = pc.replace_substring_regex(cleaned(texts), pattern, meaning)
     return cleaned(texts)
@@ -184,7 +187,7 @@ _PLAIN = {
 _POINT, _COMMA = _numbers(".", "," + _GAPS), _numbers(",", "." + _GAPS)
 # In order of preference.
 SPELLINGS = _PLAIN | {each.name: each for each in [*_POINT, *_COMMA, *_dates()]}
-_NUMBERS = frozenset(["int", "float", "int.", "float.", "int,", "float,"])
+NUMBERS = frozenset(["int", "float", "int.", "float.", "int,", "float,"])
 _BY_TYPE: dict[Any, frozenset[str]] = {
     int: frozenset(["int", "int.", "int,"]),
     float: frozenset(["float", "float.", "float,"]),
@@ -213,7 +216,7 @@ def _plain_numbers(texts: pa.Array) -> frozenset[str] | None:
         return None
     if least is None or not all_match(texts.filter(pc.less(texts, "1")), _PLAIN["int"].pattern):
         return None
-    return _NUMBERS if max(-least, most) < _EXACT_FLOATS else frozenset(["int"])
+    return NUMBERS if max(-least, most) < _EXACT_FLOATS else frozenset(["int"])
 
 
 def rivals(names: Collection[str], decimal: str | None, wanted: Any = None) -> list[Spelling]:
@@ -224,7 +227,7 @@ def rivals(names: Collection[str], decimal: str | None, wanted: Any = None) -> l
     if not fitting or "int" in names or "date" in names:
         return fitting[:1]
     best = fitting[0]
-    if best.name in _NUMBERS:
+    if best.name in NUMBERS:
         # Only 1.234 and 1,234 are whole numbers in one spelling and fractions in the other.
         whole = [name for name in ("int.", "int,") if name in names]
         other = {"int.": "float,", "int,": "float."}.get(whole[0]) if len(whole) == 1 else None
