@@ -27,6 +27,7 @@ FUNCTIONS |= {f"read_{kind}{auto}": "json" for kind in ("json", "ndjson") for au
 # DuckDB's names for the readers' options.
 _SPELLINGS = {"names": "columns", "column_names": "columns", "delim": "delimiter"}
 _SPELLINGS |= {"sep": "delimiter", "decimal_separator": "decimal", "column_types": "types"}
+_SPELLINGS |= {"null_padding": "ragged"}
 # They ask for what the readers always do.
 _ALWAYS = {"union_by_name", "hive_partitioning", "auto_detect"}
 _PYTHON_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN", date: "DATE"}
