@@ -4,10 +4,11 @@ import json
 from itertools import starmap
 
 import msgspec
+from django.db.models import QuerySet
 
 from jobs import journal
 from jobs.models import Job, Tally
-from jobs.resume_points import CARRIED
+from jobs.resume_points import CARRIED, SET_ASIDE
 from shoal.protocol.calls import SetAside
 from shoal.protocol.messages import BAD_RECORDS
 from shoal.protocol.plans import Payload
@@ -32,10 +33,13 @@ class _Tally(msgspec.Struct, gc=False):
     bad: bytes | None
 
 
+def _load(rows: QuerySet[Tally]) -> list[_Tally]:
+    return list(starmap(_Tally, rows.values_list(*_Tally.__struct_fields__).iterator()))
+
+
 def _counted(job: Job, before: int | None) -> list[_Tally]:
     """Each operator and partition counts once: its latest complete pass, else its latest."""
-    rows = Tally.objects.filter(job__in=journal.lineage(job)).values_list(*_Tally.__struct_fields__)
-    tallies = list(starmap(_Tally, rows.iterator()))
+    tallies = _load(Tally.objects.filter(job__in=journal.lineage(job), action__gt=SET_ASIDE))
     if not tallies:
         return []
     positions = {(a.job_id, a.number): a.position for a in journal.actions_of(job)[:before]}
@@ -69,13 +73,17 @@ def before_action(job: Job, position: int) -> Sums:
     return _sums(_counted(job, position))
 
 
-def set_aside(job: Job, before: int | None) -> list[SetAside]:
+def set_aside(job: Job, before: int | None, with_rounds: bool) -> list[SetAside]:
+    tallies = _counted(job, before)
+    if with_rounds:
+        kept = Tally.objects.filter(job__in=journal.lineage(job), action=SET_ASIDE).order_by("pk")
+        tallies += _load(kept if before is None else kept.filter(operator__lte=before))
     return [
         SetAside(
             tally.operator,
             int(_counts.decode(tally.counts).get(BAD_RECORDS, 0)),
             msgspec.msgpack.decode(tally.bad, type=Payload),
         )
-        for tally in _counted(job, before)
+        for tally in tallies
         if tally.bad
     ]

@@ -81,8 +81,8 @@ async def read_counters(request: Request) -> dict[str, int | float]:
 
 async def set_aside(request: Request) -> list[SetAside]:
     own_job(request)
-    job_id, before = await body(request, tuple[str, int | None])
-    return await in_database(lambda: counters.set_aside(submission.find(job_id), before))
+    job_id, before, rounds = await body(request, tuple[str, int | None, bool])
+    return await in_database(lambda: counters.set_aside(submission.find(job_id), before, rounds))
 
 
 async def history(request: Request) -> History:

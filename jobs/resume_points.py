@@ -3,6 +3,7 @@
 from collections import Counter
 
 import msgspec
+from django.db.models import Max
 
 from cluster import requests
 from jobs.models import Action, Attempt, Event, LogChunk, Stage, StageSpec, Tally
@@ -14,6 +15,8 @@ from shoal.protocol.requests import CancelAction, FreeStages
 
 # The tallies of saved rounds are summed under this action, and their place in the program.
 CARRIED = 0
+# Their bad records are kept under this one, apart from what counters read.
+SET_ASIDE = -1
 
 
 def take_counts(job_id: str, actions: list[int]) -> Counter[str]:
@@ -34,6 +37,20 @@ def carry_counts(job_id: str, counts: Counter[str], position: int) -> None:
         counts.update(msgspec.msgpack.decode(carried.counts) if carried.counts else {})
         carried.counts = msgspec.msgpack.encode(dict(counts))
         carried.save()
+
+
+def keep_bad_records(job_id: str, actions: list[int], position: int) -> None:
+    """Keep what a round set aside for longer than its history, in the order of the rounds."""
+    tallies = Tally.objects.filter(job=job_id, action__in=actions, bad__isnull=False)
+    latest = {(t.operator, t.partition): t for t in tallies.order_by("complete", "action")}
+    if not latest:
+        return
+    key = {"job_id": job_id, "action": SET_ASIDE, "operator": position}
+    last = Tally.objects.filter(**key).aggregate(last=Max("partition"))["last"] or 0
+    Tally.objects.bulk_create(
+        Tally(**key, partition=number, complete=True, counts=tally.counts, bad=tally.bad)
+        for number, (_, tally) in enumerate(sorted(latest.items()), last + 1)
+    )
 
 
 def abandon_rounds(job_id: str, incarnation: int, up_to: int) -> None:

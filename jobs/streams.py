@@ -81,6 +81,7 @@ def _close_round(call: Save, job_id: str, before: Progress) -> Progress:
     counts = resume_points.take_counts(job_id, call.actions)
     records = call.progress.records + counts.pop(RECORDS_READ, 0)
     resume_points.carry_counts(job_id, counts, call.position)
+    resume_points.keep_bad_records(job_id, call.actions, call.position)
     rate = (records - before.records) / call.seconds
     progress = msgspec.structs.replace(call.progress, records=records, rate=rate)
     plotted = {"rate": rate, "lag": float(progress.lag)}

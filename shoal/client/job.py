@@ -96,9 +96,14 @@ class JobClient:
         answer = self.connection.get(f"{self._path}/counters/{position}")
         return msgpack.decode(answer, type=dict[str, int | float])
 
-    def set_aside(self, job: str, before: int | None = None) -> list[SetAside]:
-        """A job's bad records, as they stood before the action at that position."""
-        return self.call("/bad-records", (job, before), list[SetAside])
+    def set_aside(
+        self, job: str, before: int | None = None, *, rounds: bool = True
+    ) -> list[SetAside]:
+        """A job's bad records, as they stood before the action at that position.
+
+        `rounds` takes in those of its streams' saved batches.
+        """
+        return self.call("/bad-records", (job, before, rounds), list[SetAside])
 
     def history(self) -> History:
         history = msgpack.decode(self.connection.get(f"{self._path}/history"), type=History)

@@ -67,7 +67,7 @@ def refusal(client: JobClient, operators: Container[int], before: int | None = N
     A task knows only its own. A result that lost no records, such as the bad ones, always counts.
     """
     allowed = client.briefing.options.max_bad_records
-    parts = client.set_aside(client.briefing.job, before) if allowed else []
+    parts = client.set_aside(client.briefing.job, before, rounds=False) if allowed else []
     total = sum(part.count for part in parts)
     if total <= allowed or not any(part.operator in operators for part in parts):
         return ""

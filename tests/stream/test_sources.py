@@ -27,6 +27,22 @@ def test_a_later_job_reads_only_new_files(cluster, folders):
     assert not list(folders.output.parent.glob(".shoal*"))
 
 
+def test_bad_records_of_every_batch_are_kept_outside_the_jobs_limit(cluster, folders):
+    for number in range(3):
+        (folders.input / f"{number}.jsonl").write_text(f"1\noops {number}\n0\n")
+    with cluster.connect(max_bad_records=1) as sc:
+        inverses = sc.watch(folders.input, "json", max_files=1).map(lambda n: 1 / n)
+        inverses.write_json(folders.output, until_idle=0)
+        assert sc.parallelize(["1", "x"]).map(int).sum() == 1
+        bad = sc.bad_records().collect()
+        assert sc.counter("bad records").value == 7
+    assert [each["record"] for each in bad] == ["x", "oops 0", 0, "oops 1", 0, "oops 2", 0]
+    assert bad[-1]["origin"] == f"{folders.input}/2.jsonl, line 3"
+    assert folders.written() == [1, 1, 1]
+    with cluster.connect() as later:
+        assert later.bad_records(sc.job_id).collect() == bad
+
+
 def test_added_lines_are_read_and_a_rewritten_file_is_refused(sc, folders):
     log, lines = folders.input / "log", sc.watch(folders.input)
     log.write_text("one\n")
