@@ -118,3 +118,10 @@ def test_a_json_document_in_another_encoding_names_the_argument(sc, tmp_path, en
     with pytest.raises(shoal.Error, match=rf"a\.json, line .*encoding='{encoding}'"):
         sc.read_json(str(path)).collect()
     assert sc.read_json(str(path), encoding=encoding).collect() == ["café"]
+
+
+def test_short_rows_are_read_when_asked_in_python_and_in_sql(sc, tmp_path):
+    (path := tmp_path / "a.csv").write_text("a,n\nx,1\ny")
+    rows = [{"a": "x", "n": 1}, {"a": "y", "n": None}]
+    assert sc.read_csv(path, ragged=True).collect() == rows
+    assert sc.sql(f"FROM read_csv('{path}', null_padding = true) ORDER BY a").collect() == rows

@@ -10,8 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shoal.errors import InputError
+from shoal.formats.buffers import contents
 from shoal.formats.csv import spellings
-from shoal.formats.csv.spellings import CURRENCY, MARKERS, NO_VALUE, Spelling, all_match, matching
+from shoal.formats.csv.spellings import (
+    CURRENCY,
+    MARKERS,
+    NO_VALUE,
+    SIGNS,
+    Spelling,
+    all_match,
+    matching,
+)
 
 _AMOUNT = r"-?\d[\d.,]*"
 _FRACTION = r"-?\d+[.,]\d+"
@@ -61,7 +70,7 @@ class Evidence:
     codes: frozenset[str] | None = frozenset()
     # Whether every value is an IP address, which may also read as a number with its thousands.
     are_addresses: bool = True
-    # The currency signs of strays and words, with "" for none, and the spellings of their numbers.
+    # The currency signs among strays and, if each stray has one, the spellings of their numbers.
     signs: frozenset[str] = frozenset()
     amounts: frozenset[str] = spellings.NUMBERS
 
@@ -99,10 +108,9 @@ class Evidence:
             self.codes = _codes(self.codes, spellings.cleaned(texts))
 
     def _add_amounts(self, values: pa.Array) -> None:
-        if self.amounts and not self.words:
-            signs = pc.replace_substring_regex(values, f"[^{spellings.SIGNS}]+", "")
-            self.signs = self.signs.union(signs.drop_null().unique().to_pylist())
-        is_money = len(self.signs) == 1 and all(self.signs) and not self.words
+        written = bytes(contents(values))
+        self.signs |= {sign for sign in SIGNS if sign.encode() in written}
+        is_money = self.amounts and not self.words and all_match(values, f".*[{SIGNS}].*")
         fitting = is_money and spellings.narrow(self.amounts, spellings.plainer(values))
         self.amounts = fitting or frozenset()
 

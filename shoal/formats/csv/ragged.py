@@ -13,8 +13,7 @@ _HABIT = 0.1
 def shortest_row(names: Cells, rows: Sequence[Cells]) -> int:
     """How few fields a row may have, if the first rows show the habit; or else 0."""
     short = [row for row in rows if _SHORTEST <= len(row) < len(names)]
-    # The last row shows nothing: the file may have been cut short.
-    if sum(row is not rows[-1] for row in short) < max(1, _HABIT * len(rows)):
+    if len(short) < min(len(rows), max(2, _HABIT * len(rows))):
         return 0
     usual = _kinds([row for row in rows if not any(names[len(row) :])])
     # A field that is missing from the middle of a row tends to put words under numbers.

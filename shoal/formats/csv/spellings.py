@@ -101,9 +101,12 @@ def cleaned(texts: pa.Array) -> pa.Array:
 
 
 def plainer(texts: pa.Array) -> pa.Array:
+    """Without currency signs, and with a minus in front. Replacing is slow, so it comes last."""
+    texts = cleaned(pc.utf8_trim(texts, SIGNS))
     for pattern, meaning in _PLAINER.items():
-        texts = pc.replace_substring_regex(cleaned(texts), pattern, meaning)
-    return cleaned(texts)
+        if pc.match_substring_regex(texts, pattern).true_count:
+            texts = cleaned(pc.replace_substring_regex(texts, pattern, meaning))
+    return texts
 
 
 def _cast(kind: pa.DataType, texts: pa.Array) -> pa.Array:
