@@ -113,3 +113,13 @@ def test_a_page_that_misses_an_update_loads_the_snapshot_again(page, sc):
     expect(page.locator("#graph")).to_contain_text("Stages appear")
     sc.range(4, partitions=2).count()
     expect(page.locator("#graph")).to_contain_text("2 of 2")
+
+
+def test_an_empty_log_says_why(page, cluster, sc):
+    sc.range(1, partitions=1).count()
+    page.goto(f"/jobs/{sc.job_id}/")
+    page.click("#tab-logs")
+    expect(page.locator("#no-log")).to_contain_text("program's own goes to its terminal")
+    page.click("#tab-attempts")
+    page.locator("#attempt-rows [data-attempt]").first.click()
+    expect(page.locator("#attempt")).to_contain_text("The attempt has printed nothing.")
