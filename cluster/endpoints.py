@@ -41,6 +41,12 @@ async def in_database(function: Callable[P, T], *args: P.args, **kwargs: P.kwarg
     return await asyncio.wrap_future(to_database(function, *args, **kwargs))
 
 
+def release_connection() -> None:
+    """Call before a request waits or streams, because PostgreSQL has only so many."""
+    if not connection.in_atomic_block:
+        connection.close()
+
+
 def route(method: str, path: str, handler: Callable[[Request], Awaitable[Any]]) -> Route:
     """The handler returns a response, bytes, or anything that msgpack can carry."""
 

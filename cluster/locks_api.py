@@ -10,6 +10,7 @@ from ninja import Field, Query, Router, Schema, Status
 
 from accounts.access import user_of
 from cluster import locks
+from cluster.endpoints import release_connection
 from cluster.paging import Page, Paging
 from cluster.problems import RefusalError
 
@@ -49,6 +50,7 @@ def acquire(request: HttpRequest, name: str, body: AcquireIn | None = None) -> A
     """409 if it is not free within `wait`. Ask again with the same `ticket` to keep your place."""
     body = body or AcquireIn.model_validate({})
     ticket, who = body.ticket or secrets.token_hex(16), user_of(request).username
+    release_connection()
     answer = async_to_sync(locks.acquire)(name, who, ticket, body.ttl, body.wait)
     if answer.token is None:
         if body.ticket is None:

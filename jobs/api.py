@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router, Status
 
 from accounts.access import user_of
+from cluster.endpoints import release_connection
 from cluster.paging import Page, Paging, plain_json
 from jobs import definitions, logs, submission
 from jobs.internal import job_ended
@@ -63,6 +64,7 @@ def get_job(request: HttpRequest, job_id: str, wait: Wait = 0) -> Any:
     """With `wait`, the answer comes when the job ends, or else after that many seconds."""
     job = submission.find(job_id)
     if wait and job.state not in ENDINGS:
+        release_connection()
         async_to_sync(job_ended)(job.id, wait)
         job.refresh_from_db()
     return job

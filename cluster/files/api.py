@@ -18,7 +18,7 @@ from starlette.responses import Response
 
 from accounts.access import require, user_of
 from accounts.authentication import authorise
-from cluster.endpoints import in_database, route
+from cluster.endpoints import in_database, release_connection, route
 from cluster.files import catalogue, health, names, streams
 from cluster.paging import Page, Paging
 from cluster.problems import CONTENT_TYPE, document
@@ -125,6 +125,7 @@ def _download(request: HttpRequest, path: str) -> HttpResponseBase:
     if asked:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
     kind, status = "application/octet-stream", 206 if asked else 200
+    release_connection()
     return StreamingHttpResponse(streams.sent(content), kind, status, headers=headers)
 
 

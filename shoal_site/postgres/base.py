@@ -1,8 +1,7 @@
 """PostgreSQL, with a few connections kept for the next request. Under ASGI each has a new thread.
 
 Django's `pool` option does not serve. After a restart of the database it pauses for each dead
-connection, twice as long each time. And it has only so many, which requests that wait for a job or
-a lock would use up, and a download that breaks off never gives one back.
+connection, twice as long each time.
 """
 
 from collections import defaultdict, deque

@@ -1,9 +1,14 @@
-"""Connections that are kept for the next request."""
+"""Connections that are kept for the next request, and given up by those that wait."""
 
+from contextlib import ExitStack
+from http.client import HTTPConnection
+
+import psycopg
 import pytest
 from django.db import connection
 
 from shoal_site.postgres.base import DatabaseWrapper
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -44,3 +49,30 @@ def test_those_that_the_server_has_ended_are_passed_over(opened, postgres):
     for pid in ended:
         postgres.execute(f"SELECT pg_terminate_backend({pid}, 30000)")
     assert used_and_closed(opened()) not in ended
+
+
+def test_requests_that_wait_or_download_hold_none(postgres, start_cluster):
+    url, each = postgres.new_database(), 25
+    cluster = start_cluster("--slots", 1, DATABASE_URL=url)
+    cluster.api.put("/files/large", content=bytes(16 << 20)).raise_for_status()
+    cluster.api.post("/locks/door/acquire", json={"ttl": 300}).raise_for_status()
+    headers = {"Authorization": f"Bearer {cluster.token}", "Content-Type": "application/json"}
+
+    def begin(method, path, body=None):
+        client = HTTPConnection(cluster.url.removeprefix("http://"))
+        stack.callback(client.close)
+        client.request(method, f"/api/v1{path}", body, headers)
+        return client
+
+    def connections():
+        query = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+        with psycopg.connect(url) as database:
+            return database.execute(query).fetchone()[0]
+
+    with cluster.connect() as sc, ExitStack() as stack:
+        for _ in range(each):
+            begin("GET", f"/jobs/{sc.job_id}?wait=50")
+            begin("POST", "/locks/door/acquire", '{"wait": 50}')
+            assert stack.enter_context(begin("GET", "/files/large").getresponse()).status == 200
+        until(lambda: len(cluster.items("/locks")[0]["waiters"]) == each)
+        until(lambda: connections() < each, 20)
