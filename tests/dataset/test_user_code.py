@@ -165,7 +165,7 @@ class TestOnSmallNodes:
 
     def test_a_task_past_its_memory_is_stopped(self, cluster, budget):
         def hoard(_):
-            kept = b"x" * (300 << 20)
+            kept = b"x" * (500 << 20)
             threading.Event().wait()
             return kept
 
