@@ -4,6 +4,7 @@ from operator import add
 import pytest
 
 from tests.dataset.test_methods import JOINS, outer_join
+from tests.support.spilling import BULK
 
 LARGE = [(n % 50, n) for n in range(30_000)]
 SMALL = [(1, "a"), (1, "b"), (2, "c"), (99, "d")]
@@ -20,8 +21,9 @@ def test_a_side_that_turns_out_small_is_broadcast(sc, cluster):
 
 @pytest.mark.parametrize("method", JOINS)
 def test_an_outer_join_with_a_small_side_gives_each_unmatched_row_once(either, method):
-    joined = getattr(either.parallelize(SMALL, 2), method)(either.parallelize(LARGE[:600], 4))
-    assert Counter(joined.collect()) == Counter(outer_join(SMALL, LARGE[:600], *JOINS[method]))
+    small = [(key, value + BULK) for key, value in SMALL]
+    joined = getattr(either.parallelize(small, 2), method)(either.parallelize(LARGE[:600], 4))
+    assert Counter(joined.collect()) == Counter(outer_join(small, LARGE[:600], *JOINS[method]))
 
 
 def test_a_broadcast_side_leaves_each_unmatched_row_once(cluster, budget):

@@ -159,15 +159,16 @@ def test_a_task_that_dies_is_retried_and_then_explained(cluster, budget, die, ca
 
 class TestOnSmallNodes:
     @pytest.fixture(scope="class")
-    def cluster(self):
+    @classmethod
+    def cluster(cls):
         with temporary_cluster("--nodes", 2, "--slots", 1, "--memory", "32MB") as small:
             yield small
 
     def test_a_task_past_its_memory_is_stopped(self, cluster, budget):
         def hoard(_):
             kept = b"x" * (500 << 20)
-            threading.Event().wait()
-            return kept
+            threading.Event().wait(60)
+            return len(kept)
 
         nodes = [node["incarnation"] for node in cluster.items("/nodes")]
         with cluster.connect(retries=1, **budget) as sc:
