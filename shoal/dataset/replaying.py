@@ -7,7 +7,7 @@ from typing import TypeVar
 from shoal.dataset.journal import Journal, is_gone
 from shoal.dataset.stages import Stage, unsent
 from shoal.dataset.submitting import Submitter
-from shoal.errors import JobError
+from shoal.errors import Error, JobError
 from shoal.protocol.calls import JournalEntry, Memo
 from shoal.runtime import pickling
 from shoal.runtime.endings import Writing
@@ -23,16 +23,33 @@ class Replayer:
         self._written_before = journal.history.written
 
     def recorded(self, what: str, look_up: Callable[[], T], position: int) -> T:
-        journal, submitter = self.journal, self._submitter
-        self._memos[what] += 1
-        key = journal.fingerprint((what, self._memos[what]))
+        journal, key = self.journal, self._next_key(what)
         if key in journal.history.memos:
             return pickling.loads(journal.history.memos[key])  # type: ignore[no-any-return]
         inherited = journal.overwritten_listing(key, position)
         value: T = pickling.loads(inherited) if inherited else look_up()
-        memo = Memo(submitter.incarnation, key, pickling.dumps(value, in_driver=True))
-        submitter.client.remember(memo)
+        self._remember(key, value)
         return value
+
+    def check_output(self, target: str, check: Callable[[], None], position: int) -> None:
+        """A program may catch a refusal. Were that not repeated, its later writes would be."""
+        history, key = self.journal.history, self._next_key(f"refusal of {target}")
+        was_refused = key in history.memos or key in history.inherited_memos
+        written = self._submitter.client.mask(target) in self.journal.writes_from(position)
+        if was_refused or not written:
+            try:
+                check()
+            except Error:
+                self._remember(key, None)
+                raise
+
+    def _next_key(self, what: str) -> str:
+        self._memos[what] += 1
+        return self.journal.fingerprint((what, self._memos[what]))
+
+    def _remember(self, key: str, value: object) -> None:
+        memo = Memo(self._submitter.incarnation, key, pickling.dumps(value, in_driver=True))
+        self._submitter.client.remember(memo)
 
     def fingerprint(self, last: list[Stage], partitions: list[int] | None) -> str:
         for stage in unsent(last):

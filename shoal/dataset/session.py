@@ -73,12 +73,6 @@ class Session:
         """Whether the next action may be one that an earlier driver has run."""
         return not self.in_round and self._position < len(self._journal or ())
 
-    def may_have_written(self, target: str) -> bool:
-        """Whether an earlier driver went on to write it, so that finding it taken means nothing."""
-        if self._journal is None or self.in_round:
-            return False
-        return self.client.mask(target) in self._journal.writes_from(self._position)
-
     @property
     def position(self) -> int:
         """How many actions the program has run, leaving out those in rounds."""
@@ -117,6 +111,13 @@ class Session:
         if self._replayer is None or self.in_round:
             return look_up()
         return self._replayer.recorded(what, look_up, self._position)
+
+    def check_output(self, target: str, check: Callable[[], None]) -> None:
+        """Refuse an output now, unless what is in the way may be an earlier driver's own write."""
+        if self._replayer is None or self.in_round:
+            check()
+        else:
+            self._replayer.check_output(target, check, self._position)
 
     def counter(self, name: str) -> int | float:
         return self.client.counters(self._position).get(name, 0)

@@ -87,9 +87,10 @@ class Submitter:
             self.client.send(OutputPrepared(self.job, self.incarnation, number))
         except ReplacedError:
             raise
-        except BaseException:
+        except BaseException as error:
+            refusal = str(error) or repr(error) if isinstance(error, Exception) else ""
             with suppress(Error):
-                self.cancel(number)
+                self.cancel(number, self.client.mask(refusal))
             # If the job has ended meanwhile, its abort may have come too early.
             with suppress(Exception):
                 writing.sink.abort(commit_id)
@@ -99,8 +100,8 @@ class Submitter:
         with self._cancelled_by_ctrl_c(number):
             return self.client.wait(job, number)
 
-    def cancel(self, number: int) -> ActionStatus:
-        self.client.send(CancelAction(self.job, self.incarnation, number))
+    def cancel(self, number: int, refusal: str = "") -> ActionStatus:
+        self.client.send(CancelAction(self.job, self.incarnation, number, refusal))
         return self.client.wait(self.job, number)
 
     def _commit_id(self, number: int) -> str:

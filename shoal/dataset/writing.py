@@ -104,8 +104,7 @@ class Writers(Base[T_co]):
             path, session.cwd(), session.client, overwrite=overwrite, partitioned=bool(keys)
         )
         # Planning may run tasks, such as a sort's sampling, so a taken path is refused before it.
-        if not session.may_have_written(folder.target):
-            folder.check()
+        session.check_output(folder.target, folder.check)
         return FileOutput(session, folder, keys, compression)
 
     def write_text(
@@ -176,8 +175,8 @@ class Writers(Base[T_co]):
 
         database = database_at(url, self._session.cwd())
         write = Write(table, mode, column_names(key, "key"), where)
-        if not self._session.may_have_written(database.sink(write).target):
-            write.check(database.columns_of(table))
+        target = database.sink(write).target
+        self._session.check_output(target, lambda: write.check(database.columns_of(table)))
         write_table(self._session, self._plan(), database, write)
 
     def write(

@@ -34,8 +34,7 @@ def run(session: Session, arguments: Sequence[str]) -> dict[str, int | float] | 
     job = parse(arguments)
     settings = job.properties
     folder = output_folder(job.output, session.cwd(), session.client)
-    if not session.may_have_written(folder.target):
-        folder.check()
+    session.check_output(folder.target, folder.check)
 
     def step(name: str, parent: Operator, function: Callable[..., Any], *given: Any) -> Operator:
         captured = session.capture(partial(function, *given))

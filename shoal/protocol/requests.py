@@ -70,6 +70,8 @@ class OutputPrepared(FromDriver):
 
 class CancelAction(FromDriver):
     number: int
+    # Why its output could not be prepared. It then fails, which a later driver can replay.
+    refusal: str = ""
 
 
 class FreeStages(FromDriver):

@@ -3,7 +3,15 @@
 from dataclasses import dataclass
 
 from shoal.protocol import limits, records, requests
-from shoal.protocol.messages import Heartbeat, Message, NodeCommand, Probe, Report, Shutdown
+from shoal.protocol.messages import (
+    Failure,
+    Heartbeat,
+    Message,
+    NodeCommand,
+    Probe,
+    Report,
+    Shutdown,
+)
 from shoal.protocol.records import Rows
 from shoal.scheduler import (
     actions,
@@ -110,7 +118,8 @@ def _on_driver_request(state: State, job: Job, request: requests.FromDriver) -> 
         case requests.OutputPrepared() if request.number in job.actions:
             actions.on_prepared(state, job, job.actions[request.number])
         case requests.CancelAction() if request.number in job.actions:
-            actions.stop(state, job, job.actions[request.number], actions.CANCELLED)
+            failure = Failure("output", request.refusal) if request.refusal else actions.CANCELLED
+            actions.stop(state, job, job.actions[request.number], failure)
         case requests.FreeStages():
             stages.on_free_stages(state, job, request)
         case requests.ClientSeen() if job.record.client_patience not in (None, request.patience):

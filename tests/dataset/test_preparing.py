@@ -124,15 +124,27 @@ def test_a_refusal_that_was_caught_makes_no_later_write_happen_twice(cluster, pl
     source = f"""
         import contextlib, os, shoal
 
+        class Refusing:
+            target = "nowhere"
+            def prepare(self, commit_id): raise shoal.OutputError("no")
+            def abort(self, commit_id): pass
+
         def main(sc, place: str):
             rows, url = sc.parallelize([dict(n=1)]), f"sqlite:///{{place}}/db"
             with contextlib.suppress(shoal.OutputError):
                 rows.write_json(place)
+            with contextlib.suppress(shoal.OutputError):
+                rows.write_to(Refusing())
+            try:
+                rows.write_csv(f"{{place}}/taken")
+            except shoal.OutputError:
+                rows.write_json(f"{{place}}/taken", overwrite=True)
             rows.write_database(url, "t", "append")
             if not os.path.exists(f"{{place}}/ended"):
                 os.mkdir(f"{{place}}/ended")
                 {ending}
     """
+    (place / "taken").mkdir()
     job = cluster.run(source, place=place)
     if ending == "1 / 0":
         resumed = cluster.api.post(f"/jobs/{job['id']}/rerun", json={"resume": True})
