@@ -1,5 +1,6 @@
 """The scheduler's records as database rows, and back."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -22,6 +23,8 @@ T = TypeVar("T")
 Row = dict[str, Any]
 
 _NO_METRICS = asdict(Metrics())
+# PostgreSQL takes no NUL, in text or in JSON, and a save that it refuses would stop every job.
+_NUL_IN_JSON = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
 
 
 def write(rows: Rows) -> None:
@@ -38,8 +41,9 @@ def write(rows: Rows) -> None:
     _upsert(models.Attempt, ("job_id", "stage", "partition", "number"), map(_attempt_row, attempts))
     tally_key = ("job_id", "action", "operator", "partition", "complete")
     _upsert(models.Tally, tally_key, (_tally_row(*tally) for tally in rows.tallies))
-    if rows.notes:
-        models.Event.objects.bulk_create(models.Event(**_of_job(note)) for note in rows.notes)
+    if notes := list(map(_of_job, rows.notes)):
+        fields = (dict(zip(note, _storable(note.values()), strict=True)) for note in notes)
+        models.Event.objects.bulk_create(models.Event(**each) for each in fields)
 
 
 def read() -> Rows:
@@ -70,7 +74,14 @@ def _records(rows: QuerySet[Any], kind: type[T]) -> list[T]:
 
 
 def _json(value: object) -> str | None:
-    return None if value is None else msgspec.json.encode(value).decode()
+    if value is None:
+        return None
+    text = msgspec.json.encode(value).decode()
+    return _NUL_IN_JSON.sub(r"\1\\\\x00", text) if "u0000" in text else text
+
+
+def _storable(values: Iterable[Any]) -> list[Any]:
+    return [each.replace("\0", "\\x00") if type(each) is str else each for each in values]
 
 
 def _of_job(record: msgspec.Struct) -> Row:
@@ -143,7 +154,7 @@ def _upsert(model: type[Model], key: tuple[str, ...], rows: Iterable[Row]) -> No
         _execute(
             f"INSERT INTO {model._meta.db_table} ({names}) VALUES ({marks}) "
             f"ON CONFLICT ({conflict}) DO UPDATE SET {changes}",
-            [list(row.values()) for row in listed],
+            [_storable(row.values()) for row in listed],
         )
 
 
@@ -153,7 +164,7 @@ def _update(model: type[Model], key: str, rows: Iterable[Row]) -> None:
         changes = ", ".join(f'"{name}" = %s' for name in listed[0])
         _execute(
             f'UPDATE {model._meta.db_table} SET {changes} WHERE "{key}" = %s',
-            [[*row.values(), value] for row, value in zip(listed, keys, strict=True)],
+            [[*_storable(row.values()), value] for row, value in zip(listed, keys, strict=True)],
         )
 
 

@@ -10,9 +10,9 @@ from cluster import leases
 from cluster.models import Node
 from coordinator.loop import DeposedError
 from coordinator.store import DatabaseStore
-from jobs.models import Job
-from shoal.protocol.messages import Metrics
-from shoal.protocol.records import Rows
+from jobs.models import Event, Job
+from shoal.protocol.messages import Failure, Metrics
+from shoal.protocol.records import Note, Rows
 from tests.scheduler.story import Story, stage
 from tests.simulation.cluster import simulate
 from tests.simulation.database import Database
@@ -78,3 +78,20 @@ def test_the_schema_allows_one_accepted_attempt_of_a_task(store):
     (accepted,) = story.attempts()
     with pytest.raises(IntegrityError):
         store.save(store.epoch, Rows(attempts=[replace(accepted, number=2)]), [])
+
+
+def test_a_nul_in_any_text_is_saved_spelled_out(store):
+    story = Story()
+    story.act(stage(1, 1))
+    live = store.load()
+    (job,), (action,) = live.jobs, live.actions
+    text, spelled = "a\0b \\\0 \\u0000", r"a\x00b \\x00 \u0000"
+    rows = Rows(
+        jobs=[replace(job, error=text)],
+        actions=[replace(action, label=text, failure=Failure("output", text))],
+        notes=[Note(0, "job", text, job.id)],
+    )
+    store.save(store.epoch, rows, [])
+    (job,), (action,) = store.load().jobs, store.load().actions
+    assert job.error == action.label == action.failure.message == spelled
+    assert Event.objects.filter(text=spelled).exists()
