@@ -7,18 +7,19 @@ import psycopg
 import pytest
 from django.db import connection
 
-from shoal_site.postgres.base import DatabaseWrapper
+from shoal_site.postgres import base
 from tests.support.waiting import until
 
 
 @pytest.fixture
-def opened(postgres, django_db_blocker):
+def opened(postgres, django_db_blocker, monkeypatch):
     """Opens a connection as a new request's thread does."""
+    monkeypatch.setattr(base, "monotonic", lambda: 0)
     place = {"HOST": postgres.host, "PORT": postgres.port, "USER": "shoal", "OPTIONS": {}}
     place["NAME"] = postgres.new_database().rpartition("/")[2]
 
     def open_one(**other):
-        wrapper = DatabaseWrapper(connection.settings_dict | place | other, "kept")
+        wrapper = base.DatabaseWrapper(connection.settings_dict | place | other, "kept")
         wrapper.connect()
         return wrapper
 
@@ -42,6 +43,14 @@ def test_a_few_are_kept_for_their_own_database(opened):
 
 def test_one_inside_a_transaction_is_not_kept(opened):
     assert used_and_closed(opened(), "BEGIN") != used_and_closed(opened())
+
+
+def test_one_that_is_used_all_the_time_is_still_replaced(opened, monkeypatch):
+    served = []
+    for now in (0, 1, 1.9, 2.1):
+        monkeypatch.setattr(base, "monotonic", lambda now=now: now)
+        served.append(used_and_closed(opened()))
+    assert served[0] == served[1] == served[2] != served[3]
 
 
 def test_those_that_the_server_has_ended_are_passed_over(opened, postgres):
