@@ -65,7 +65,7 @@ class JsonReader(LineReader):
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             lines = self.decode(chunk).split("\n")
         try:
-            return [_loads(line) for line in lines if line.strip()]
+            return [value for line in lines if line.strip() for value in _loads(line)]
         except (json.JSONDecodeError, RecursionError) as error:
             raise UnreadableError(why_not_json(error), _faults) from None
 
@@ -95,12 +95,12 @@ def filled_lines(chunk: bytes) -> list[tuple[int, bytes]]:
     return [(number, line) for number, line in numbered_lines(chunk) if line.strip()]
 
 
-def _loads(line: str) -> Any:
+def _loads(line: str) -> list[Any]:
     """The standard parser knows the column, and takes the NaN that Python itself writes."""
     try:
-        return _decoder.decode(line)
+        return _decoder.decode_lines(line)
     except (msgspec.DecodeError, RecursionError):
-        return json.loads(line.removeprefix("\ufeff"))
+        return [json.loads(line.removeprefix("\ufeff"))]
 
 
 def _faults(lines: list[str]) -> dict[int, str]:

@@ -109,3 +109,12 @@ def test_without_the_option_the_error_names_it(sc, tmp_path):
         shoal.InputError, match=r"a\.jsonl, line 3: it is not JSON.*max_bad_records"
     ):
         sc.read_json(tmp_path / "a.jsonl").count()
+
+
+@pytest.mark.parametrize("before", [b"{n}", b"NaN", b"1"])
+def test_two_json_values_on_one_line_are_read_whatever_is_near_them(tmp_path, before):
+    (path := tmp_path / "a.jsonl").write_bytes(b"0\n" + before + b'\n{"n": 1}{"n": 2}\n')
+    (file,) = list_inputs([str(path)], None)
+    read = JsonReader().values(Piece(file, 0, file.size))
+    values = [value for batch in read if isinstance(batch, list) for value in batch]
+    assert values[-2:] == [{"n": 1}, {"n": 2}]
