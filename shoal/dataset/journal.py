@@ -1,6 +1,6 @@
 """What earlier drivers did, so that a restarted or resumed one does not do it again."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 
 from shoal.dataset.stages import Stage
@@ -41,13 +41,15 @@ class Journal:
                 return entry
         return None
 
-    def overwritten_listing(self, key: str, position: int) -> bytes | None:
+    def overwritten_listing(
+        self, key: str, position: int, mask: Callable[[str], str]
+    ) -> bytes | None:
         """A resumed job lists its inputs anew, but not those that it went on to overwrite itself.
 
         Otherwise it would take its own output for a changed input, and transform it again.
         """
         memo = self.history.inherited_memos.get(key)
-        return memo if memo and _lists_files_in(memo, self.writes_from(position)) else None
+        return memo if memo and _lists_files_in(memo, self.writes_from(position), mask) else None
 
     def writes_from(self, position: int) -> list[str]:
         return [entry.writes for entry in self._entries[position:] if entry.writes]
@@ -65,10 +67,10 @@ class Journal:
         return abandoned
 
 
-def _lists_files_in(memo: bytes, targets: list[str]) -> bool:
+def _lists_files_in(memo: bytes, targets: list[str], shown: Callable[[str], str] = str) -> bool:
     listing = pickling.loads(memo)
     return isinstance(listing, list) and any(
-        f"{file.path}/".startswith(f"{target}/")
+        f"{shown(file.path)}/".startswith(f"{target}/")
         for file in listing
         if isinstance(file, InputFile)
         for target in targets

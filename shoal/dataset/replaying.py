@@ -7,7 +7,7 @@ from typing import TypeVar
 from shoal.dataset.journal import Journal, is_gone
 from shoal.dataset.stages import Stage, unsent
 from shoal.dataset.submitting import Submitter
-from shoal.errors import Error, JobError
+from shoal.errors import Error, JobError, OutputError, UsageError
 from shoal.protocol.calls import JournalEntry, Memo
 from shoal.runtime import pickling
 from shoal.runtime.endings import Writing
@@ -19,6 +19,8 @@ class Replayer:
     def __init__(self, journal: Journal, submitter: Submitter) -> None:
         self.journal = journal
         self._submitter = submitter
+        # The journal has its targets as they are stored, without secrets.
+        self._mask = submitter.client.mask
         self._memos: Counter[str] = Counter()
         self._written_before = journal.history.written
 
@@ -26,7 +28,7 @@ class Replayer:
         journal, key = self.journal, self._next_key(what)
         if key in journal.history.memos:
             return pickling.loads(journal.history.memos[key])  # type: ignore[no-any-return]
-        inherited = journal.overwritten_listing(key, position)
+        inherited = journal.overwritten_listing(key, position, self._mask)
         value: T = pickling.loads(inherited) if inherited else look_up()
         self._remember(key, value)
         return value
@@ -34,14 +36,19 @@ class Replayer:
     def check_output(self, target: str, check: Callable[[], None], position: int) -> None:
         """A program may catch a refusal. Were that not repeated, its later writes would be."""
         history, key = self.journal.history, self._next_key(f"refusal of {target}")
-        was_refused = key in history.memos or key in history.inherited_memos
-        written = self._submitter.client.mask(target) in self.journal.writes_from(position)
-        if was_refused or not written:
+        later = self.journal.writes_from(position)
+        memo = history.memos.get(key) or (history.inherited_memos.get(key) if later else None)
+        refusal: Error | None = pickling.loads(memo) if memo else None
+        if refusal is None and self._mask(target) not in later:
             try:
                 check()
-            except Error:
-                self._remember(key, None)
-                raise
+            except (OutputError, UsageError) as error:
+                refusal = error
+        # That a resumed job was not refused is recorded too, in place of the earlier refusal.
+        if refusal or key in history.inherited_memos:
+            self._remember(key, refusal)
+        if refusal:
+            raise refusal
 
     def _next_key(self, what: str) -> str:
         self._memos[what] += 1
@@ -97,7 +104,7 @@ class Replayer:
             self._submitter.start_afresh()
 
     def _allow(self, writing: Writing) -> None:
-        if writing.sink.target in self._written_before and not is_gone(writing):
+        if self._mask(writing.sink.target) in self._written_before and not is_gone(writing):
             raise JobError(
                 f"the driver was restarted and would write {writing.sink.target} again, "
                 "because the program did not repeat its earlier steps exactly. For times and "

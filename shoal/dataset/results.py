@@ -32,6 +32,8 @@ def whole(session: Session, operator: Operator, label: str) -> Iterator[Batch]:
     parts = run(_UNEVEN * limit // max(1, operator.partitions), None)
     size = sum(size for size, _ in parts)
     if size > limit:
+        # A reading that is dropped frees what it would have read.
+        session.read([payload for _, payloads in parts for payload in payloads or ()])
         raise TooLargeError(
             f"{label} needs at least {size / MB:,.0f} MB in the driver, and max_collect allows "
             f"{limit / MB:,.0f} MB. Stream the records with `for record in dataset`, write them to "

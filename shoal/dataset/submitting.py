@@ -9,7 +9,7 @@ from shoal.client.job import JobClient
 from shoal.dataset.holdings import Holdings
 from shoal.dataset.stage_ids import StageIds
 from shoal.dataset.stages import Stage, unsent
-from shoal.errors import Error, ReplacedError, UsageError
+from shoal.errors import Error, JobError, OutputError, ReplacedError, UsageError
 from shoal.protocol import limits
 from shoal.protocol.calls import ActionStatus
 from shoal.protocol.plans import (
@@ -23,6 +23,8 @@ from shoal.protocol.plans import (
 from shoal.protocol.requests import CancelAction, DriverRequest, OutputPrepared, SubmitAction
 from shoal.runtime import capture
 from shoal.runtime.endings import Writing
+from shoal.runtime.failures import clip
+from shoal.storage.commit import Sink
 
 
 class Submitter:
@@ -83,18 +85,22 @@ class Submitter:
         """Only once the write is submitted, so that a node can abort it if this driver dies."""
         commit_id = self._commit_id(number)
         try:
-            writing.sink.prepare(commit_id)
+            _prepare(writing.sink, commit_id)
             self.client.send(OutputPrepared(self.job, self.incarnation, number))
-        except ReplacedError:
-            raise
         except BaseException as error:
-            refusal = str(error) or repr(error) if isinstance(error, Exception) else ""
-            with suppress(Error):
-                self.cancel(number, self.client.mask(refusal))
+            refusal = str(error) if isinstance(error, Exception) else ""
             # If the job has ended meanwhile, its abort may have come too early.
-            with suppress(Exception):
-                writing.sink.abort(commit_id)
+            if self._is_over(number, clip(self.client.mask(refusal))):
+                with suppress(Exception):
+                    writing.sink.abort(commit_id)
             raise
+
+    def _is_over(self, number: int, refusal: str) -> bool:
+        """Cancels a write. Unless it has surely failed, another driver may be going on with it."""
+        try:
+            return self.cancel(number, refusal).failure is not None
+        except Error as error:
+            return isinstance(error, JobError) and not isinstance(error, ReplacedError)
 
     def wait(self, job: str, number: int) -> ActionStatus:
         with self._cancelled_by_ctrl_c(number):
@@ -128,3 +134,13 @@ class Submitter:
         if program.tag:
             self.holdings.tie(stage, [program])
         return stage.spec(program, self._shipped[1])
+
+
+def _prepare(sink: Sink, commit_id: str) -> None:
+    """Any refusal is an `OutputError`, which is what a later driver gets when it is replayed."""
+    try:
+        sink.prepare(commit_id)
+    except (OutputError, JobError):
+        raise
+    except Exception as error:
+        raise OutputError(f"cannot write {sink.target}: {type(error).__name__}: {error}") from error

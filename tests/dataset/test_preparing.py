@@ -9,6 +9,8 @@ import textwrap
 import pytest
 
 import shoal
+from shoal.dataset.submitting import Submitter
+from shoal.errors import ReplacedError
 from shoal.storage.folder import LocalFolder
 from tests.formats.test_databases import Db
 from tests.support.clusters import environment_for
@@ -126,13 +128,13 @@ def test_a_refusal_that_was_caught_makes_no_later_write_happen_twice(cluster, pl
 
         class Refusing:
             target = "nowhere"
-            def prepare(self, commit_id): raise shoal.OutputError("no")
+            def prepare(self, commit_id): raise ConnectionError("no")
             def abort(self, commit_id): pass
 
         def main(sc, place: str):
             rows, url = sc.parallelize([dict(n=1)]), f"sqlite:///{{place}}/db"
             with contextlib.suppress(shoal.OutputError):
-                rows.write_json(place)
+                rows.write_json(f"{{place}}/passing")
             with contextlib.suppress(shoal.OutputError):
                 rows.write_to(Refusing())
             try:
@@ -141,13 +143,74 @@ def test_a_refusal_that_was_caught_makes_no_later_write_happen_twice(cluster, pl
                 rows.write_json(f"{{place}}/taken", overwrite=True)
             rows.write_database(url, "t", "append")
             if not os.path.exists(f"{{place}}/ended"):
-                os.mkdir(f"{{place}}/ended")
+                os.rename(f"{{place}}/passing", f"{{place}}/ended")
                 {ending}
     """
     (place / "taken").mkdir()
+    (place / "passing").mkdir()
     job = cluster.run(source, place=place)
     if ending == "1 / 0":
-        resumed = cluster.api.post(f"/jobs/{job['id']}/rerun", json={"resume": True})
-        job = cluster.ended(resumed.json()["id"])
+        job = resumed(cluster, job)
     assert job["state"] == "succeeded", job["error"]
     assert Db(f"sqlite:///{place}/db").run("SELECT n FROM t") == [(1,)]
+
+
+def resumed(cluster, job):
+    answer = cluster.api.post(f"/jobs/{job['id']}/rerun", json={"resume": True})
+    return cluster.ended(answer.json()["id"])
+
+
+def test_a_refusal_that_ended_a_job_is_forgotten_once_its_cause_is_gone(cluster, place):
+    source = """
+        import os
+
+        def main(sc, place: str):
+            sc.range(4).write_text(f"{place}/out")
+            if not os.path.exists(f"{place}/died"):
+                os.mkdir(f"{place}/died")
+                os._exit(1)
+            os.rmdir(f"{place}/mended")
+    """
+    (place / "out").mkdir()
+    job = cluster.run(source, place=place)
+    assert "already exists" in job["error"]
+    (place / "out").rmdir()
+    job = resumed(cluster, job)
+    assert "mended" in job["error"]
+    (place / "mended").mkdir()
+    assert resumed(cluster, job)["state"] == "succeeded"
+
+
+def test_a_target_in_a_secret_is_not_written_twice_by_a_restart(cluster, place):
+    source = """
+        import os, time
+
+        def main(sc):
+            sc.parallelize([dict(n=time.time())]).write_database(os.environ["SINK"], "t", "append")
+            os._exit(1)
+    """
+    url = f"sqlite:///{place}/db"
+    assert cluster.shoal("secret", "set", "SINK", input=url).returncode == 0
+    assert "would write" in cluster.run(source, {"secrets": ["SINK"]})["error"]
+    assert Db(url).run("SELECT count(*) FROM t") == [(1,)]
+
+
+@pytest.mark.parametrize("answer", [ReplacedError, shoal.ClusterError])
+def test_a_driver_that_may_have_a_successor_aborts_nothing(sc, place, monkeypatch, answer):
+    prepare, cancel, left = LocalFolder.prepare, Submitter.cancel, []
+
+    def timed_out(*arguments):
+        prepare(*arguments)
+        raise TimeoutError("no answer \udce9")
+
+    def unheard(*arguments):
+        left.append(arguments)
+        raise answer
+
+    monkeypatch.setattr(LocalFolder, "prepare", timed_out)
+    monkeypatch.setattr(Submitter, "cancel", unheard)
+    with pytest.raises(shoal.OutputError, match="TimeoutError: no answer"):
+        sc.range(1).write_text(place / "out")
+    assert os.listdir(place)
+    assert cancel(*left[0]).failure.message.endswith("no answer \\udce9")
+    assert not os.listdir(place)

@@ -2,6 +2,9 @@
 
 import os
 
+import pytest
+
+import shoal
 from tests.dataset.test_iteration import stored_payloads
 
 
@@ -24,6 +27,16 @@ def test_a_collect_and_a_loop_that_is_left_early_keep_nothing(sc, cluster):
     next(iter(blobs(sc, 3)))
     assert len(blobs(sc, 3).collect()) == 3
     assert stored_payloads(cluster, sc.job_id) == before
+
+
+def test_a_collect_that_is_refused_keeps_nothing(cluster):
+    with cluster.connect(max_collect="1MB") as sc:
+        sc.range(1).count()
+        before = stored_payloads(cluster, sc.job_id)
+        with pytest.raises(shoal.UsageError, match="max_collect"):
+            blobs(sc, 24).collect()
+        sc.range(1).count()
+        assert stored_payloads(cluster, sc.job_id) == before
 
 
 def test_two_loops_over_equal_records_do_not_free_each_others(sc):

@@ -159,7 +159,7 @@ class SqliteSink:
     def abort(self, commit_id: str) -> None:
         # Renamed first, so that a late task cannot add a file while it is being emptied.
         staging = self._staging(commit_id)
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):
             staging.rename(staging.with_suffix(".ended"))
         shutil.rmtree(staging.with_suffix(".ended"), ignore_errors=True)
 
