@@ -49,7 +49,7 @@ class Sources:
         header: int | None = None,
         subheader: int | None = None,
         footer: int | None = None,
-        ragged: bool | None = None,
+        ragged: bool = False,
         decimal: str | None = None,
         encoding: str = "utf-8",
     ) -> Dataset[dict[str, Any]]:
@@ -58,7 +58,7 @@ class Sources:
         `columns` names the columns of files with no header, and `header` is the number of the
         header's line. `types` gives some columns' types, or one type for all of them.
         `subheader` rows under the header and `footer` lines at the end are left out.
-        `ragged` says whether a row may leave out its empty last fields.
+        With `ragged`, a row may leave out its empty last fields.
         """
         from shoal.dataset.table_reading import read_csv
 

@@ -76,7 +76,7 @@ def read_csv(
     header: int | None = None,
     subheader: int | None = None,
     footer: int | None = None,
-    ragged: bool | None = None,
+    ragged: bool = False,
     decimal: str | None = None,
     encoding: str = "utf-8",
 ) -> Dataset[dict[str, Any]]:

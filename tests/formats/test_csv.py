@@ -3,6 +3,8 @@
 import csv
 import datetime as dt
 import io
+import math
+from itertools import product
 
 import pytest
 from hypothesis import given
@@ -83,8 +85,8 @@ def test_csv_as_people_save_it(cut, text):
         ("t,mass\ns,kg\n1,2.5\n", "line 2 has words above numbers.*subheader=1"),
         ("name,mass\n,[kg]\nx,2.5\ny,3\n", "line 2 has words above numbers"),
         ("a,n\nx,1\ny,#DIV/0!\nz,2\n", "line 3: '#DIV/0!' is unlike .*'n': int"),
-        ("a,n\nx,$1.5\ny,2.5\n", r"line 2: '\$1.5' is unlike .*'n': float"),
         pytest.param("n,m\n" + "1,2\n" * 100 + "oops,3\n", "line 102: 'oops'", id="a rare word"),
+        pytest.param("n,m\n" + "1,2\n" * 100 + "12 kg,3\n", "line 102: '12 kg'", id="a unit"),
         ("ann,paris\nbob,rome\ncy,paris\n", "'paris' is also a value of that column"),
         ("ann,ann@example.com\nbob,bob@example.com\n", "line 1 looks like data"),
         ("home,https://example.com/\nabout,https://example.com/a\n", "line 1 looks like data"),
@@ -96,22 +98,37 @@ def test_csv_as_people_save_it(cut, text):
         pytest.param("a,n\n" + "x,-1\n" * 20_000 + "Total,-20000\n", "of totals", id="far down"),
         ("a,b,c\n1,2,3\n4,5\n", "line 3: it has 2 fields.*ragged=True"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3: it has 2 fields"),
-        ("a,b,c\n1,2\n3,4,5\n6,7", "line 4 has too few fields and no line end.*ragged=True"),
-        ('a,b,c\n1,x\n3,y,5\n6,"p\nq"', "line 5 has too few fields and no line end"),
-        ("a,b,c\nx,2\ny,4,5\nTotal,6\n", "line 4 looks like a row of totals"),
         ("id,name,age\n1,ann,30\n2,41\n3,52\n", "line 3: it has 2 fields"),
         ("id,text,n\n1,broken\nline,5\n2,whole,6\n", "line 2: it has 2 fields"),
         ("a,b,c\n1,2\n3,4\n", "line 2: it has 2 fields"),
         ("a,b\n1,2\n3,4,\n", "line 3: it has 3 fields"),
-        pytest.param("a,b,c\n1,2\n1,2\n" + "1,2,3\n" * 22, "line 2: it has 2", id="no habit"),
-        pytest.param("a,b,c\n" + "1,2\n1,2,3\n" * 20 + "By,ann\n", "42 looks like", id="a note"),
+        ("name,note,town\nbob,good but\nlate,Rome\ncy,ok,Bern\n", "line 2: it has 2 fields"),
+        ("Report,Sales\nBy,Ann\nitem,n,price\na,1,2\n", "line 3: .*pass header="),
+        ("app,v\nx,1.9\ny,1.10\n", "both 1.9 and 1.10, so it may hold versions"),
+        ("sample,mass\nID,kg\nx,1\ny,2\nz,3\n", "line 2 has words above numbers"),
+        ("rain\n0.5\n0.1\nND\n0.0\n1.2\n", "line 4: 'ND' is unlike"),
+        ("lead\n1.5\n<0.5\n", "line 3: '<0.5' is unlike"),
+        ("mass\n0.5\n0.1\n1O.5\n0.0\n1.2\n", "line 4: '1O.5' is unlike"),
+        ("mass\n0.5\n0.1\nTRUE\n0.0\n1.2\n", "line 4: 'TRUE' is unlike"),
+        ("cost\n$1\n$3\n12%\n", "line 4: '12%' is unlike"),
+        ("cost\n$1.50\n$3\nFree\n$2\n$4\n", "line 4: 'Free' is unlike .*'cost': float"),
+        ("a\tcost\nx\t950 €\ny\t1,859 €\n", "can be read in two ways.*decimal="),
+        ("a,cost\nx,950 €\ny,1.200 €\n", "can be read in two ways.*decimal="),
+        ("a,n\nx, $7.00 \ny,($5.00)\nz,-$1\nTotal, $1.00 \n", "line 5 looks like a row of totals"),
+        ("a,b,n,unit\nx,N,33.3,pct\ny,S,66.6,pct\nTotal,,100,pct\n", "line 4 looks like .* totals"),
+        ("a,b,n\nx,N,1\ny,S,2\nReport Total,,3\n", "line 4 looks like a row of totals"),
+        ("a,b,n\nx,N,1\ny,S,2\nAll,,3\n", "line 4 looks like a row of totals"),
+        ("a,b,n\nx,N,1\ny,S,2\nSource: our shop,,\n", "line 4 looks like .* a note"),
+        ("a,b,n\nTotal,,3\nx,N,1\ny,S,2\n", "line 2 looks like a row of totals.*subheader=1"),
+        pytest.param("a,b,n\n" + "N,x,1\nN Total,,1\n" * 4, "subtotals above it", id="subtotals"),
+        pytest.param("a,n,c\n" + "x,1,USD\n" * 20_000 + ",20000,USD\n", "totals", id="no label"),
         ("a,b;c\nx,y;z\n", "could be separated by ',' or by ';'"),
         ("a,b\n1,caf\xe9\n", "line 2: byte 0xe9 is not utf-8.*encoding="),
     ],
 )
 def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
     with pytest.raises(shoal.Error, match=cause):
-        read_csv(cut(text.encode("latin-1"))[0])
+        read_csv(cut(text.encode("utf-8" if "€" in text else "latin-1"))[0])
 
 
 @pytest.mark.parametrize(
@@ -121,13 +138,8 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
         ("x\n1e5\n2\n", {}, [1e5, 2.0]),
         ("ohms\n10e3\n470e3\n220\n", {}, [10e3, 470e3, 220.0]),
         ("commit\n1234e56\n7654321\n", {}, ["1234e56", "7654321"]),
-        ("app,v\nx,1.9\ny,1.10\n", {}, ["1.9", "1.10"]),
         ("plant,height_m\nx,1.9\ny,1.10\n", {}, [1.9, 1.1]),
-        ("rain\n0.5\n0.1\nT\n0.0\n1.2\n", {}, ["0.5", "0.1", "T", "0.0", "1.2"]),
-        ("lead\n1.5\n<0.5\n", {}, ["1.5", "<0.5"]),
         ("age\n31\nunknown\n..\n", {}, [31, None, None]),
-        ("size\nXL\n8\n10\n12\n", {}, ["XL", "8", "10", "12"]),
-        ("a,room\nw,lobby\nx,1\ny,2\nz,3\n", {}, ["lobby", "1", "2", "3"]),
         ("Betrag in EUR\n1,5\n3\n-1.000,25\n", {}, [1.5, 3.0, -1000.25]),
         ("shop,day,n\nx,2024-01-02,1\ny,2024-01-03,2\nTotal Wine,2024-01-04,3\n", {}, [1, 2, 3]),
         ("ref,name,town,n\nA,x,Ulm,1\nB,y,Bonn,2\n,z,Kiel,3\n", {}, [1, 2, 3]),
@@ -163,10 +175,20 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
         ('a,cost\nw,"$1,234.50"\nx,($2.00)\ny,-\nz,-$3\n', {}, [1234.5, -2.0, None, -3.0]),
         ('a,cost\nx,"£1,234"\ny,£5\n', {}, [1234, 5]),
         ("a;cost\nx;1.234,50 €\ny;-2,00 €\n", {}, [1234.5, -2.0]),
-        ("cost\n$1.234\n$5\n", {}, ["$1.234", "$5"]),
         ("cost\n$1\n$3\n€2\n", {}, ["$1", "$3", "€2"]),
         ("cost\n$1\n$3\nfree\n", {}, ["$1", "$3", "free"]),
-        ("cost\n$1\n$3\n12%\n", {}, ["$1", "$3", "12%"]),
+        ("cost\n$3.459\n$5\n", {}, [3.459, 5.0]),
+        ("cost\n$.99\n0\n $(2.00)\n $-  \n", {}, [0.99, 0.0, -2.0, None]),
+        ("n\tcost\n40,5\t1,859\u00a0€\n", {}, [1.859]),
+        ("cost\tn\n1.240,50 €\t1.200\n", {}, [1200]),
+        ('a,cost\nx,₹950\ny,"₹1,00,000"\n', {}, [950, 100000]),
+        ("x\n1.5\nNAN\n-INF\n", {}, [1.5, math.nan, -math.inf]),
+        ("film,n\nUp,1\nThe Sum of Us,\nBig,3\n", {}, [1, None, 3]),
+        (
+            "sex,n\nTotal,3\nMale,1\nFemale,2\nTotal,9\nMale,4\nFemale,5\nOther,0\n",
+            {},
+            [3, 1, 2, 9, 4, 5, 0],
+        ),
         ("level\n$\n$\n", {}, ["$", "$"]),
         ("n\n$1.5\n#DIV/0!\n2\n", {"types": {"n": float}}, [1.5, None, 2.0]),
         ("n\n(1.5)\n2.5-\n-$3\n", {"types": {"n": float}}, [-1.5, -2.5, -3.0]),
@@ -184,13 +206,30 @@ def test_a_columns_values_follow_the_evidence_or_the_option(cut, text, options, 
         assert repr([[*row.values()][-1] for row in read_csv(pieces, **options)]) == repr(last)
 
 
-@pytest.mark.parametrize(("word", "count"), [("X", 1), ("Studio", 8)])
-def test_a_code_or_a_frequent_word_makes_whole_numbers_text(tmp_path, word, count):
-    values = ["1"] * 1000 + [word] * count
-    (path := tmp_path / "a.csv").write_text("\n".join(["n", *values]))
+def in_two(path, values, line):
+    """One column, cut just before that line."""
+    path.write_text("\n".join(["n", *values]))
     (file,) = list_inputs(path, None)
-    pieces = [Piece(file, 0, file.size - 20), Piece(file, file.size - 20, file.size)]
-    assert [row["n"] for row in read_csv(pieces)] == values
+    at = len("\n".join(["n", *values[: line - 2], ""]))
+    return [Piece(file, 0, at), Piece(file, at, file.size)]
+
+
+@pytest.mark.parametrize("line", [3, 502, 512, 1000])
+def test_a_run_of_words_among_numbers_is_named_wherever_the_file_is_cut(tmp_path, line):
+    values = ["1.5"] * 500 + ["pending"] * 20 + ["2.5"] * 500
+    with pytest.raises(shoal.Error, match="line 502: 'pending' is unlike"):
+        read_csv(in_two(tmp_path / "a.csv", values, line))
+
+
+@pytest.mark.parametrize("line", [3, 1050])
+def test_many_different_words_make_a_column_text_wherever_the_file_is_cut(tmp_path, line):
+    values = ["1.5"] * 1000 + ["".join(word) for word in product("abcdefghij", repeat=2)]
+    assert [row["n"] for row in read_csv(in_two(tmp_path / "a.csv", values, line))] == values
+
+
+def test_an_unnamed_column_keeps_its_place_at_any_cut(cut):
+    for pieces in cut(b",a\n0,x\n1,y\n"):
+        assert [*read_csv(pieces)[0]] == ["column_1", "a"]
 
 
 def test_repeated_headings_are_numbered(cut):
@@ -202,20 +241,10 @@ def test_rows_that_leave_out_their_empty_last_fields_at_any_cut(cut):
     data = b'id,name,n,note\r\n1,ann\r\n\r\n2,"b\nob",5\r\n3,cy,6,late\r\n4,dee\r\n'
     whole = [[1, "ann", None, None], [2, "b\nob", 5, None], [3, "cy", 6, "late"]]
     for pieces in cut(data)[::2]:
-        assert [[*row.values()] for row in read_csv(pieces)] == [*whole, [4, "dee", None, None]]
+        rows = read_csv(pieces, ragged=True)
+        assert [[*row.values()] for row in rows] == [*whole, [4, "dee", None, None]]
     with pytest.raises(shoal.Error, match="line 2: it has 2 fields"):
-        read_csv(cut(data)[0], ragged=False)
-
-
-@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2)])
-def test_a_ragged_file_does_not_excuse_its_neighbours_short_row(tmp_path, order):
-    texts = ["a,b,c\n1,2,3\n", "a,b,c\n1,2\n1,2\n1,2,3\n", "a,b,c\n1,2,3\n4,5"]
-    for number, text in zip(order, texts, strict=True):
-        (tmp_path / f"{number}.csv").write_text(text)
-    pieces = [Piece(file, 0, file.size) for file in list_inputs(tmp_path, None)]
-    assert [row["c"] for row in read_csv(pieces[:2])].count(None) == 2
-    with pytest.raises(shoal.Error, match=r"2\.csv, line 3: it has 2 fields"):
-        read_csv(pieces)
+        read_csv(cut(data)[0])
 
 
 # Each row, and whether it is good, bad or empty.
@@ -276,6 +305,12 @@ def test_totals_are_noticed_at_any_cut_and_with_every_type_given(cut):
             read_csv(pieces, str, header=1)
 
 
+def test_totals_above_other_last_rows_are_noticed_at_any_cut(cut):
+    for pieces in cut(b"a,n\nx,1\ny,2\nTotal,3\nCount,2\n\nTax,1\n"):
+        with pytest.raises(shoal.Error, match=r"line 4 looks like a row of totals.*footer=3"):
+            read_csv(pieces)
+
+
 def test_a_rare_word_is_judged_by_the_whole_column_at_any_cut(cut):
     for pieces in cut(b"n,m\n" + b"1,2\n" * 100 + b"oops,3\n")[-12::3]:
         with pytest.raises(shoal.Error, match="'oops' is unlike"):
@@ -298,6 +333,8 @@ def test_a_header_with_other_names_than_columns_is_not_taken_for_data(cut):
         ("a,n\nq,7\nr,#REF!\n", r"2\.csv, line 3: '#REF!'"),
         ('a,n\nq,7\n"r,8\n', r"2\.csv, line 3: a quote opens"),
         ("a,n\n,kg\nq,7\nr,8\n", r"2\.csv, line 2 has words above"),
+        ("a,n\nTotal,15\nq,7\nr,8\n", r"2\.csv, line 2 looks like a row of totals"),
+        ("a,n\nq,7\nr,8\nTotal,15\nRows,2\n", r"2\.csv, line 4 looks like a row of totals"),
         ("a,n\nq,7\nr,8\nTotal,15\n", r"2\.csv, line 4 looks like a row of totals"),
     ],
 )

@@ -11,11 +11,17 @@ from shoal.formats.csv.spellings import MARKERS, NO_VALUE
 
 Cells = Sequence[str]
 
+# Totals may have this many rows under them, such as a count and a source.
+BELOW_TOTALS = 3
+
 _NUMBER_OR_DATE = re.compile(r"\s*[-+]?[.,]?\d[-\d.,:/ TZ+]*([eE][-+]?\d+)?\s*")
 _NO_WORD = re.compile(rf"{NO_VALUE}|(?i:nan|-?inf(inity)?)|[-+$<>(]?[\w.,-]*\d[\w.,-]*[%)]?")
-_AMOUNT = re.compile(r"[-+($]*[\d.,: ]*[-%)]?")
-_SIGN = re.compile(r"^[$\x80-\xff]+ ?(?=\d)|(?<=\d) ?[$\x80-\xff]+$")
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|average)\b:?", re.IGNORECASE)
+_AMOUNT = re.compile(r"[-+]?[\d.,: ]*")
+# In Latin-1, a currency sign or a no-break space may be several characters.
+_SIGNS = re.compile(r"[$%)\s\x80-\xff]")
+_SUM = r"(grand |sub-?)?(totals?|sum|summe|gesamt|average|overall)\b:?"
+_TOTAL = re.compile(rf"^{_SUM}|\b{_SUM}$|^all:?$", re.IGNORECASE)
+_NOTE = re.compile(r"(sources?|notes?):|(generated|exported|prepared|printed) |\*", re.IGNORECASE)
 
 
 def is_value(cell: str) -> bool:
@@ -28,17 +34,18 @@ def _values(rows: Sequence[Cells], at: int) -> list[str]:
     return filled if all(map(is_value, filled)) else []
 
 
-def _has_gap(cells: Cells, others: Sequence[Cells]) -> bool:
-    """Whether it leaves a cell empty that all the others fill."""
-    empty = (at for at, cell in enumerate(cells) if cell.strip() in MARKERS)
-    return any(all(at < len(r) and r[at].strip() not in MARKERS for r in others) for at in empty)
+def _gaps(cells: Cells, others: Sequence[Cells]) -> list[int]:
+    """The cells that it leaves empty and most of the others fill."""
+
+    def is_filled(row: Cells, at: int) -> bool:
+        return at < len(row) and row[at].strip() not in MARKERS
+
+    empty = (at for at in range(len(cells)) if not is_filled(cells, at))
+    return [at for at in empty if 2 * sum(is_filled(row, at) for row in others) > len(others)]
 
 
-def is_remark(cells: Cells, others: Sequence[Cells], *, or_data: bool = False) -> bool:
-    """Whether a row has no number, and has words where the others have only numbers or dates.
-
-    With `or_data`, one such word is a value of its column, unless more than that sets it apart.
-    """
+def is_remark(cells: Cells, others: Sequence[Cells]) -> bool:
+    """Whether a row has no number, and has words where the others have only numbers or dates."""
     if any(map(is_value, cells)):
         return False
     filled = {at: cell.strip() for at, cell in enumerate(cells) if cell.strip() not in MARKERS}
@@ -47,47 +54,61 @@ def is_remark(cells: Cells, others: Sequence[Cells], *, or_data: bool = False) -
     if len(counts) != 1:
         return bool(counts)
     ((at, count),) = counts.items()
-    if or_data:
-        return filled[at][0] in "[(" or _has_gap(cells, others)
     # One word beside two numbers, in a row that is otherwise like theirs, shows nothing.
-    return count + len(cells) - len(filled) > 2
+    return filled[at][0] in "[(" or count + len(cells) - len(filled) > 2
+
+
+def _label(cells: Cells) -> str:
+    return next(filter(None, map(str.strip, cells)), "")
+
+
+def says_total(cells: Cells) -> bool:
+    return len(cells) > 1 and bool(len(label := _label(cells)) < 100 and _TOTAL.search(label))
 
 
 def may_be_footer(cells: Cells) -> bool:
     """A quick test, which most last rows fail."""
-    filled = [cell.strip() for cell in cells if cell.strip()]
+    filled = sum(bool(cell.strip()) for cell in cells)
     if len(cells) < 2 or not filled:
         return False
-    return len(filled) == 1 or not cells[0].strip() or bool(_TOTAL.match(filled[0]))
+    return filled == 1 or not cells[0].strip() or says_total(cells)
 
 
 def is_footer(cells: Cells, above: Sequence[Cells], *, all_above: bool) -> bool:
-    """Whether a last row is a note, or totals that would count every row twice.
+    """Whether a last row is a note or totals.
 
     `above` are the first rows of its table, or with `all_above`, all the others.
     """
-    filled = [at for at, cell in enumerate(cells) if cell.strip()]
-    if filled == [0]:
-        return is_remark(cells, above)
-    cells, above = _bare(cells), [_bare(row) for row in above]
-    label = cells[filled[0]].strip()
+    if not any(map(str.strip, cells[1:])):
+        is_note = _NOTE.match(cells[0]) and not any(_NOTE.match(row[0]) for row in above)
+        return bool(is_note and _gaps(cells, above)) or is_remark(cells, above)
+    may_be = says_total(cells) or (not cells[0].strip() and all(row[0].strip() for row in above))
+    return may_be and is_totals(cells, above, are_all=all_above)
+
+
+def is_totals(cells: Cells, others: Sequence[Cells], *, are_all: bool) -> bool:
+    """Whether a row that is labelled so, or not at all, would count the others twice."""
+    cells, others = _bare(cells), [_bare(row) for row in others if not says_total(row)]
+    first, *rest = [at for at, cell in enumerate(cells) if cell.strip()]
+    label, gaps = cells[first].strip(), _gaps(cells, others)
     is_total = bool(_TOTAL.fullmatch(label))
     # Totals have a label and numbers. A row with a town or a date as well needs more proof.
-    is_plain = all(_AMOUNT.fullmatch(cells[at].strip()) for at in filled[1:])
-    if is_total and (_values(above, filled[0]) or (is_plain and _has_gap(cells, above))):
+    is_plain = all(_AMOUNT.fullmatch(cells[at].strip()) for at in rest)
+    if is_total and (_values(others, first) or (is_plain and gaps)):
         return True
-    if not (_TOTAL.match(label) or all(row[0].strip() for row in above)):
-        return False
-    for at, point in product(filter(lambda at: is_value(cells[at]), filled), ".,"):
+    numbers = [at for at in (first, *rest) if is_value(cells[at])]
+    if says_total(cells) and numbers and not all(_values(others, at) for at in gaps):
+        return True
+    for at, point in product(numbers, ".,"):
         total = _number(cells[at], point)
-        terms = [_number(cell, point) for cell in _values(above, at)]
+        terms = [_number(cell, point) for cell in _values(others, at)]
         is_near = partial(math.isclose, total, rel_tol=1e-2)
         # A column of years is always near its mean.
         is_varied = is_plain and not all(map(is_near, terms))
         if label.casefold().startswith("average") and is_varied and is_near(fmean(terms)):
             return True
         least = abs(sum(terms)) if is_total else sum(map(abs, terms))
-        if not all_above and (is_total or is_plain) and abs(total) > least > 0:
+        if not are_all and abs(total) > least > 0:
             return True
         enough = sum(map(bool, terms)) > (1 if is_total or is_plain else 2)
         if enough and math.isclose(total, sum(terms), rel_tol=1e-4):
@@ -96,8 +117,12 @@ def is_footer(cells: Cells, above: Sequence[Cells], *, all_above: bool) -> bool:
 
 
 def _bare(cells: Cells) -> Cells:
-    """Without currency signs, which in Latin-1 may be several characters."""
-    return [_SIGN.sub("", cell) for cell in cells]
+    """With amounts of money and percentages as plain numbers."""
+    stripped = (_SIGNS.sub("", cell).replace("(", "-") for cell in cells)
+    return [
+        bare if is_value(bare) or bare == "-" else cell
+        for bare, cell in zip(stripped, cells, strict=True)
+    ]
 
 
 def _number(cell: str, point: str) -> float:

@@ -12,33 +12,27 @@ import pyarrow.compute as pc
 from shoal.errors import InputError
 from shoal.formats.buffers import contents
 from shoal.formats.csv import spellings
-from shoal.formats.csv.spellings import (
-    CURRENCY,
-    MARKERS,
-    NO_VALUE,
-    SIGNS,
-    Spelling,
-    all_match,
-    matching,
-)
+from shoal.formats.csv.spellings import MARKERS, NO_VALUE, SIGNS, Spelling, all_match, matching
 
 _AMOUNT = r"-?\d[\d.,]*"
 _FRACTION = r"-?\d+[.,]\d+"
-# What people leave among numbers. Unlike `12a` or `<5`, none of it makes the column one of codes.
+_MONEY = rf"[^A-Za-z]*([{SIGNS}][^A-Za-z]*[\d-]|\d[^A-Za-z]*[{SIGNS}])[^A-Za-z]*"
+_NUMBER = r"[-+]?[\d., ']*\d\.?([eE][-+]?\d+)?|(?i:nan|-?inf(inity)?)"
+# What people leave among numbers. Unlike `12a`, none of it makes the column one of codes.
 _STRAY = (
-    rf"{NO_VALUE}|[-(]?{CURRENCY}{_AMOUNT}\)?|{_AMOUNT}({CURRENCY}| ?%)|\({_AMOUNT}\)"
-    rf"|{_AMOUNT}-|[A-Za-z]+\.? {_FRACTION}|{_FRACTION} [A-Za-z]+"
+    rf"{NO_VALUE}|{_AMOUNT} ?%|\({_AMOUNT}\)|{_AMOUNT}-|[<>~]=? ?{_AMOUNT}"
+    rf"|[A-Za-z]+\.? {_FRACTION}|{_FRACTION} [A-Za-z]+"
     "|[\uff0c-\uff19]+"
 )
 # So are words, if there are this many values for each. Whole numbers and dates share a column with
 # words more often than fractions do.
 _RARE, _RARE_IN_FRACTIONS = 100, 4
-# This many words settle that a column is text: at its top, or anywhere if it has no fractions.
-_WORDS = 8
+# A column is text if its file begins with so many words, or if it has so many different ones.
+_FIRST_WORDS, _DIFFERENT_WORDS = 8, 100
+_POINTED = {"float", "float."}
 _TYPES = {"int64": "int", "double": "float", "bool": "bool", "date32[day]": "date"}
 _NOT_WORDS = "(?i:true|false|nan|-?inf(inity)?)"
-# Such as chromosome `X` or a rider's `DNF`, which are meant, however rare.
-_INITIALS = "[A-Z]{1,3}"
+_WORD = re.compile(rf"(?!({_STRAY}|{_NOT_WORDS})$)([A-Za-z].*|[^\d-]+)", re.DOTALL)
 # Engineers write `47e3`, but no one writes `12E3` or `1234e56` for a number.
 _CODE = r"\d{2,}E\d+|\d{4,}e\d+|\d{2,}e\d{3}"
 _VERSION = r"\d\d?\.(0|[1-9]\d?)"
@@ -46,7 +40,7 @@ _ADDRESS = r"((1?\d?\d|2[0-4]\d|25[0-5])\.){3}(1?\d?\d|2[0-4]\d|25[0-5])"
 _NAMES_VERSIONS = re.compile(r"(?i:(.*[\W_])?version|release)|.*[a-z]Version")
 _NAMES_QUANTITY = re.compile(
     "price|cost|amount|total|fee|rate|paid|balance|[wh]eight|length|width|depth|mass|dist|temp|time"
-    "|score|speed|volt",
+    "|score|speed|volt|hours",
     re.IGNORECASE,
 )
 
@@ -62,6 +56,10 @@ class Evidence:
     rows: int = 0
     values: int = 0
     words: int = 0
+    different_words: frozenset[str] = frozenset()
+    # Whether a word has digits, as `12a` has. Only among fractions is that a slip.
+    has_coded_word: bool = False
+    begins_with_words: bool = False
     # The first stray or word, its index among the piece's rows, and where that is.
     stray: str = ""
     stray_row: int = 0
@@ -70,9 +68,7 @@ class Evidence:
     codes: frozenset[str] | None = frozenset()
     # Whether every value is an IP address, which may also read as a number with its thousands.
     are_addresses: bool = True
-    # The currency signs among strays and, if each stray has one, the spellings of their numbers.
     signs: frozenset[str] = frozenset()
-    amounts: frozenset[str] = spellings.NUMBERS
 
     @property
     def is_text(self) -> bool:
@@ -84,42 +80,58 @@ class Evidence:
         if not self.example and texts.null_count < len(texts):
             self.example = texts.drop_null()[0].as_py()[:80]
         fitting = spellings.narrow(self.fitting, texts)
-        if fitting == frozenset() and not _begins_with_words(texts):
-            values = spellings.cleaned(texts)
-            strays = matching(values, _STRAY)
-            meant = matching(values, f"{_NOT_WORDS}|{_INITIALS}")
-            odd = pc.or_(strays, pc.and_not(matching(values, r"\D+"), meant))
-            self.words += odd.true_count - strays.true_count
-            if odd.true_count and not self.stray:
-                index = pc.index(odd, True).as_py()
-                self.stray, self.stray_row = texts[index].as_py()[:80], first_row + index
-            self._add_amounts(values)
-            texts = texts.filter(pc.invert(odd))
-            fitting = spellings.narrow(self.fitting, texts)
+        if fitting == frozenset() and not self.begins_with_words:
+            fitting, texts = self._add_mixed(texts, first_row)
         self.fitting = fitting
         if fitting and self.are_addresses:
             self.are_addresses = all_match(spellings.cleaned(texts), _ADDRESS)
         if not fitting or "int" in fitting:
             return
-        if self.example.strip(" -").isdigit():
+        if self.example.strip(f" -{SIGNS}").isdigit():
             marked = texts.filter(matching(texts, r".*\d[.,]\d.*"))
             self.example = marked[0].as_py() if len(marked) else self.example
         if self.codes is not None and "float" in fitting:
             self.codes = _codes(self.codes, spellings.cleaned(texts))
 
-    def _add_amounts(self, values: pa.Array) -> None:
+    def _add_mixed(self, texts: pa.Array, first_row: int) -> tuple[frozenset[str] | None, pa.Array]:
+        """Takes note of what is no plain value. Returns the spellings of the rest, and the rest."""
+        values = spellings.cleaned(texts)
+        known = pc.is_in(values, pa.array(list(self.different_words), pa.string())).true_count
+        # A column of a few codes has nothing new to show.
+        if known == len(values) - values.null_count:
+            self.words += known
+            return self.fitting, values[:0]
         written = bytes(contents(values))
-        self.signs |= {sign for sign in SIGNS if sign.encode() in written}
-        is_money = self.amounts and not self.words and all_match(values, f".*[{SIGNS}].*")
-        fitting = is_money and spellings.narrow(self.amounts, spellings.plainer(values))
-        self.amounts = fitting or frozenset()
+        if signs := {sign for sign in SIGNS if sign.encode() in written}:
+            self.signs |= signs
+            values = pc.if_else(matching(values, _MONEY), spellings.plainer(values), values)
+            if (fitting := spellings.narrow(self.fitting, values)) != frozenset():
+                return fitting, values
+        strays = matching(values, _STRAY)
+        wordy = pc.and_not(matching(values, r"(\d+ )?\D+"), matching(values, _NOT_WORDS))
+        odd = pc.or_(strays, wordy)
+        if spellings.narrow(self.fitting, values.filter(pc.invert(odd))) == frozenset():
+            self.has_coded_word = True
+            odd = pc.invert(matching(values, _NUMBER))
+        words = values.filter(pc.and_not(odd, strays))
+        self.words += len(words)
+        self.different_words |= set(words.unique()[:_DIFFERENT_WORDS].to_pylist())
+        if odd.true_count and not self.stray:
+            index = pc.index(odd, True).as_py()
+            self.stray, self.stray_row = texts[index].as_py()[:80], first_row + index
+        rest = values.filter(pc.invert(odd))
+        is_text = len(self.different_words) >= _DIFFERENT_WORDS
+        return frozenset() if is_text else spellings.narrow(self.fitting, rest), rest
+
+    @property
+    def has_rare_stray(self) -> bool:
+        return bool(self.stray and _common([self]))
 
 
-def _begins_with_words(texts: pa.Array) -> bool:
-    first = [text for text in texts[: 8 * _WORDS].to_pylist() if text and text not in MARKERS]
-    odd = re.compile(f"{_STRAY}|{_NOT_WORDS}")
-    words = [text for text in first[:_WORDS] if text[0].isalpha() and not odd.fullmatch(text[:80])]
-    return len(words) == _WORDS
+def begins_with_words(cells: Iterable[str]) -> bool:
+    """Of a column's first cells, in Latin-1."""
+    first = [cell[:80] for cell in map(str.strip, cells) if cell not in MARKERS][:_FIRST_WORDS]
+    return sum(map(bool, map(_WORD.fullmatch, first))) == _FIRST_WORDS
 
 
 def _codes(known: frozenset[str], values: pa.Array) -> frozenset[str] | None:
@@ -138,8 +150,14 @@ def _common(seen: Sequence[Evidence]) -> frozenset[str] | None:
     if "float" in common and "int" not in common:
         is_mixed = _RARE_IN_FRACTIONS * words > values
     else:
-        is_mixed = _RARE * words > values or words >= _WORDS
+        is_mixed = _RARE * words > values or any(each.has_coded_word for each in seen)
+    different = {word for each in seen for word in each.different_words}
+    is_mixed |= len(different) >= _DIFFERENT_WORDS or len(_signs(seen)) > 1
     return frozenset() if is_mixed else common
+
+
+def _signs(seen: Sequence[Evidence]) -> set[str]:
+    return {sign for each in seen for sign in each.signs}
 
 
 def decimal_marks(columns: Iterable[Sequence[Evidence]]) -> set[str]:
@@ -160,16 +178,18 @@ def choose(
 ) -> Spelling:
     """`kind` is what `types=` says. With `may_differ`, a comma may well be the decimal mark."""
     if not spellings.is_open(kind) or (common := _common(seen)) is None:
-        return spellings.declared(kind, decimal) if kind else _money(seen, decimal, may_differ)
+        return spellings.declared(kind or str, decimal)
     if kind is None and all(each.are_addresses for each in seen):
         return spellings.TEXT
+    # Euros are written with either mark, and the other currencies with a point.
+    has_point = "€" not in signs if (signs := _signs(seen)) else "float" in common
     if decimal is None and marks == {","} and "float," in common:
         decimal = ","
-    elif decimal is None and not may_differ and ("float" in common or marks == {"."}):
+    elif decimal is None and not may_differ and (has_point or marks == {"."}) and common & _POINTED:
         decimal = "."
     best, *others = spellings.rivals(common, decimal, kind) or [spellings.declared(kind or str)]
     keep = f"or types={{{name!r}: str}} to keep the text"
-    if kind is None and best.name == "float" and _holds_codes(name, seen):
+    if kind is None and best.name == "float" and not signs and _holds_codes(name, seen, keep):
         return spellings.TEXT
     odd = next((each for each in seen if each.stray), None)
     if kind is None and odd and best != spellings.TEXT:
@@ -191,17 +211,7 @@ def choose(
     return best
 
 
-def _money(seen: Sequence[Evidence], decimal: str | None, may_differ: bool) -> Spelling:
-    """Of a column with no plain value: numbers, if all are in one currency and read in one way."""
-    signs = {sign for each in seen for sign in each.signs}
-    common = reduce(frozenset.intersection, (each.amounts for each in seen))
-    if decimal is None and not may_differ and "int." in common:
-        decimal = "."
-    found = spellings.rivals(common, decimal)
-    return found[0] if len(signs) == len(found) == 1 else spellings.TEXT
-
-
-def _holds_codes(name: str, seen: Sequence[Evidence]) -> bool:
+def _holds_codes(name: str, seen: Sequence[Evidence], keep: str) -> bool:
     """Programs write no `12E3` for a number, and no `1.10` beside `1.9`."""
     if _NAMES_VERSIONS.fullmatch(name):
         return True
@@ -210,6 +220,11 @@ def _holds_codes(name: str, seen: Sequence[Evidence]) -> bool:
     codes = {code for each in seen for code in each.codes or ()}
     if not any("." in code for code in codes):
         return bool(codes)
-    short = {code[:-1] for code in codes if code[-2] == "."}
-    has_both = any(code.endswith(".10") and code[:-2] in short for code in codes)
-    return has_both and not _NAMES_QUANTITY.search(name)
+    short = {code[:-1]: code for code in sorted(codes) if code[-2] == "."}
+    tenths = sorted(code for code in codes if code.endswith(".10") and code[:-2] in short)
+    if tenths and not _NAMES_QUANTITY.search(name):
+        raise InputError(
+            f"{seen[0].path}: column {name!r} has both {short[tenths[0][:-2]]} and {tenths[0]}, so "
+            f"it may hold versions; pass types={{{name!r}: float}} for numbers, {keep}"
+        )
+    return False

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 
-from shoal.formats.csv.edges import is_value, may_be_footer
+from shoal.formats.csv.edges import is_value, says_total
 from shoal.formats.csv.layout import SAMPLE_ROWS
 from shoal.formats.csv.quotes import ends_quoted
-from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, last_line
+from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, doubtful_ends
 from shoal.formats.joined import Joined
 from shoal.formats.splits import Piece
 from shoal.protocol.limits import KB
@@ -72,7 +72,8 @@ class _Run:
             # Rows of other widths must not change what another file's first rows show.
             and set(map(len, first)) <= {self._width}
             and not ends_quoted(body, self._delimiter.encode())
-            and not may_be_footer(last_line(body, self._delimiter)[1])
+            and not any(map(says_total, first[:1]))
+            and not any(doubtful_ends(body, self._delimiter))
         )
 
     def add(self, file: InputFile, data: bytes) -> bool:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.compression import format_suffix
-from shoal.formats.csv.edges import is_remark, is_value
-from shoal.formats.csv.ragged import shortest_row
+from shoal.formats.csv.edges import is_remark, is_totals, is_value, says_total
 from shoal.formats.lines import UnreadableError
 
 DELIMITERS = ",;\t|"
@@ -40,7 +39,7 @@ class Dialect:
     subheader: int | None = None
     footer: int | None = None
     # Whether a row may leave out its last fields.
-    ragged: bool | None = None
+    ragged: bool = False
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
@@ -73,6 +72,8 @@ class Layout:
     is_classic_mac: bool = False
     # If not 0, a row with this many fields may leave out the rest.
     shortest: int = 0
+    # The first rows of data, as Latin-1. Every piece of the file sees the same ones.
+    sample: Sequence[Sequence[str]] = ()
 
 
 class _Row(NamedTuple):
@@ -110,10 +111,10 @@ def find_layout(
     def start_after(header: _Row) -> int:
         top = rows[rows.index(header) :][: 1 + (dialect.subheader or 0)][-1]
         below = rows[rows.index(header) + 1 :]
-        if dialect.subheader is None and (line := _remark(below, or_data=True)):
+        if dialect.subheader is None and (what := _subheader(below)):
             raise InputError(
-                f"{path}, line {line} has words above numbers, like a row of units; pass "
-                "subheader=1 to leave it out, or subheader=0 to read it as data"
+                f"{path}, line {below[0].line} {what}; pass subheader=1 to leave it out, or "
+                "subheader=0 to read it as data"
             )
         return top.stop
 
@@ -122,8 +123,10 @@ def find_layout(
         # Some programs end every row but the header with a separator.
         if data and all(row[len(names) :] == [""] for row in data):
             names = (*names, "")
-        shortest = shortest_row(names, data) if dialect.ragged is None else int(dialect.ragged)
-        return Layout(delimiter, names, start, shortest=shortest)
+        # Others end only the header with one.
+        is_overlong = not names[-1] and {len(row) for row in data} == {len(names) - 1}
+        shortest = 1 if dialect.ragged else (len(names) - 1) * is_overlong
+        return Layout(delimiter, names, start, shortest=shortest, sample=data)
 
     if dialect.columns is not None and not dialect.header:
         # A header that names the same columns is no data, whatever their order.
@@ -159,10 +162,22 @@ def _distinct(headings: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(names.get(at, heading) for at, heading in enumerate(headings))
 
 
-def _remark(rows: list[_Row], *, or_data: bool = False) -> int | None:
+def _subheader(rows: list[_Row]) -> str:
+    """What sets the first row under the header apart from data, if anything does."""
+    if _remark(rows):
+        return "has words above numbers, like a row of units"
+    first, *others = [row.cells for row in rows] or [[]]
+    # A label that recurs is a value of its column.
+    if says_total(first) and others and not any(map(says_total, others)):
+        are_all = len(rows) < SAMPLE_ROWS // 2
+        return "looks like a row of totals" if is_totals(first, others, are_all=are_all) else ""
+    return ""
+
+
+def _remark(rows: list[_Row]) -> int | None:
     """The line of the first row, if that is words above numbers."""
     others = [row.cells for row in rows[1:] if len(row.cells) == len(rows[0].cells)]
-    return rows[0].line if others and is_remark(rows[0].cells, others, or_data=or_data) else None
+    return rows[0].line if others and is_remark(rows[0].cells, others) else None
 
 
 def _rows(text: str, delimiter: str, first_line: int) -> list[_Row]:

@@ -11,6 +11,11 @@ from shoal.formats.csv.layout import Layout
 from shoal.formats.csv.quotes import BLANK, numbered_rows
 from shoal.formats.lines import UnreadableError
 
+_IF_SHORT = (
+    "if it is a note at the end, pass footer=1; if its last fields are empty, pass ragged=True"
+)
+_IF_LONG = "quote a field that holds the separator, or pass header= if the header is further down"
+
 
 def parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
     """The wanted columns, by position, without empty rows."""
@@ -51,9 +56,9 @@ def _parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
         else:
             misfits[row.text] = (
                 f"it has {row.actual_columns} fields separated by {layout.delimiter!r}, but there "
-                f"are {row.expected_columns} columns: {row.text[:200]!r}; if it is a note at the "
-                "end, pass footer=1"
-            ) + ("; if its last fields are empty, pass ragged=True" if lacks > 0 else "")
+                f"are {row.expected_columns} columns: {row.text[:200]!r}; "
+                + (_IF_SHORT if lacks > 0 else _IF_LONG)
+            )
         return "skip"
 
     def find(rows: list[str]) -> dict[int, str]:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import BinaryIO, TypeVar
 
 from shoal.errors import InputError
-from shoal.formats.csv.edges import is_footer, is_remark, may_be_footer
+from shoal.formats.csv.edges import BELOW_TOTALS, is_footer, may_be_footer, says_total
 from shoal.formats.csv.layout import Dialect, Layout, find_layout
 from shoal.formats.csv.parsing import parse
 from shoal.formats.csv.quotes import BLANK, ends_quoted, is_quoted_at, middle_row, numbered_rows
@@ -109,58 +109,44 @@ class CsvRows(LineReader):
                 data += self._rest_of_row(piece.file, file, offset + len(data), quoted, delimiter)
                 end = offset + len(data)
                 ahead, left = self._look_ahead(piece.file, file, end)
-                if left >= 0:
-                    data = self._without_footer(piece.file, layout, offset, data, left)
+                if self.dialect.footer is None:
+                    self._check_end(piece.file, layout, offset, data, BELOW_TOTALS - left)
+                else:
+                    for _ in range(left):
+                        data = data[: last_line(data)[0]]
                 yield offset, data
                 offset = end
 
     def _look_ahead(self, file: InputFile, stream: BinaryIO, offset: int) -> tuple[bytes, int]:
-        """The next lines, and how many of the footer's come before them: -1 if data follows."""
-        lines, left = bytearray(), self.dialect.footer or 0
+        """The next lines, and how many of the footer's may come before them: -1 if data follows."""
+        lines, left = bytearray(), self.dialect.footer
+        left = BELOW_TOTALS if left is None else left
         while left >= 0 and (line := self.rest_of_line(file, stream, offset + len(lines))):
             lines += line
             left -= bool(line.strip(BLANK))
         return bytes(lines), left
 
-    def _without_footer(
-        self, file: InputFile, layout: Layout, offset: int, block: bytes, lines: int
-    ) -> bytes:
-        for _ in range(lines):
-            block = block[: last_line(block)[0]]
-        if layout.shortest and self.dialect.ragged is None:
-            self._check_whole(file, layout, offset, block)
-        start, cells = last_line(block, layout.delimiter)
-        lacks = len(layout.names) - len(cells)
-        is_short = lacks > 0 and 0 < layout.shortest <= len(cells)
-        if self.dialect.footer is not None or not (
-            is_short or (not lacks and may_be_footer(cells))
-        ):
-            return block
-        if not ends_quoted(block[:start], layout.delimiter.encode()):
+    def _check_end(
+        self, file: InputFile, layout: Layout, offset: int, block: bytes, following: int
+    ) -> None:
+        """Refuses totals or a note among the file's last rows. `following` more are to come."""
+        doubts = doubtful_ends(block, layout.delimiter, following)
+        for start, below, cells in reversed(list(doubts)):
+            lacks = len(layout.names) - len(cells)
+            fits = lacks == 0 or (lacks > 0 and 0 < layout.shortest <= len(cells))
+            if not fits or ends_quoted(block[:start], layout.delimiter.encode()):
+                continue
             # It is compared with the file's first rows, so that no cut changes the verdict.
             head, at = self._head(file), offset + start
-            above, cells = cells_of(head[layout.start : at], layout.delimiter), cells + [""] * lacks
-            if (is_short and is_remark(cells, above)) or (
-                may_be_footer(cells) and is_footer(cells, above, all_above=at <= len(head))
-            ):
+            above = cells_of(head[layout.start : at], layout.delimiter)
+            if is_footer(cells + [""] * lacks, above, all_above=at <= len(head)):
+                rest = " and what follows" if below else ""
+                more = ". There are subtotals above it too" * any(map(says_total, above))
                 raise InputError(
                     f"{file.path}, line {self.line_at(file, at):,} looks like a row of totals or "
-                    "a note; pass footer=1 to leave it out, or footer=0 to read it as data"
+                    f"a note; pass footer={below + 1} to leave it{rest} out, or footer=0 to read "
+                    f"it as data{more}"
                 )
-        return block
-
-    def _check_whole(self, file: InputFile, layout: Layout, offset: int, block: bytes) -> None:
-        """Where rows leave out fields, only a line end shows that the last one is all there."""
-        if block.endswith(b"\n"):
-            return
-        rows = numbered_rows(block, layout.delimiter.encode())
-        last = rows[-1][1] if rows else block[last_line(block)[0] :]
-        widths = map(len, cells_of(last, layout.delimiter))
-        if not last.endswith(b"\n") and any(any(layout.names[n:]) for n in widths):
-            raise InputError(
-                f"{file.path}, line {self.line_at(file, offset + len(block)):,} has too few fields "
-                "and no line end, so the file may be cut short; if it is whole, pass ragged=True"
-            )
 
     def _rest_of_row(
         self, file: InputFile, stream: BinaryIO, offset: int, quoted: bool, delimiter: bytes
@@ -185,6 +171,17 @@ class CsvRows(LineReader):
             if (found := chunk[: before - offset].replace(b'""', b"  ").rfind(b'"')) >= 0:
                 last = offset + found
         return self.line_at(file, last)
+
+
+def doubtful_ends(
+    block: bytes, delimiter: str, following: int = 0
+) -> Iterator[tuple[int, int, list[str]]]:
+    """Last lines that may be no data: each one's start, how many are below it, and its cells."""
+    for below in range(following, BELOW_TOTALS + 1):
+        start, cells = last_line(block, delimiter)
+        if says_total(cells) if below else may_be_footer(cells):
+            yield start, below, cells
+        block = block[:start]
 
 
 def last_line(block: bytes, delimiter: str = ",") -> tuple[int, list[str]]:

@@ -24,10 +24,10 @@ MARKERS += ["NULL", "Null", "null", "None", "NaT", "..", "unknown", "Unknown", "
 # These are missing values too, but only in a column whose type is given.
 NO_VALUE = r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|#+)|(?i:unknown|missing|none|error|tbd)"
 SIGNS = "$€£¥₹"
-CURRENCY = rf"\s*[{SIGNS}]\s*"
+_CURRENCY = f"[ \u00a0\u202f]*[{SIGNS}][ \u00a0\u202f]*"
 _PLAINER = {
     f"^({NO_VALUE})$": "",
-    rf"^([-(]?){CURRENCY}|{CURRENCY}(\)?)$": r"\1\2",
+    rf"^([-(]?){_CURRENCY}|{_CURRENCY}(\)?)$": r"\1\2",
     r"^\((.+)\)$|^(.+)-$": r"-\1\2",
 }
 _MINUS = "\N{MINUS SIGN}"
@@ -146,6 +146,9 @@ def _plain(name: str, kind: pa.DataType, pattern: str = "") -> Spelling:
 
 def _numbers(point: str, groups: str) -> list[Spelling]:
     grouped = rf"[1-9]\d{{0,2}}([{groups}]\d{{3}}){{1,4}}"
+    if point == ".":
+        # Lakhs and crores.
+        grouped += r"|[1-9]\d?(,\d\d){1,5},\d{3}"
     whole = rf"-?({_WHOLE}|{grouped})"
     fraction = rf"{whole}(\{point}\d+)?([eE][-+]?\d{{1,2}})?"
     return [
@@ -172,7 +175,7 @@ def _dates() -> list[Spelling]:
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
-_FLOAT = rf"-?(({_WHOLE}\.?|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d{{1,3}})?|nan|NaN|inf|Inf|Infinity)"
+_FLOAT = rf"-?(({_WHOLE}\.?|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d{{1,3}})?|(?i:nan|inf|infinity))"
 # A whole number after a plus may well be a telephone's.
 _FLOAT += rf"|\+{_WHOLE}\.\d{{1,7}}([eE][-+]?\d{{1,3}})?"
 TEXT = _plain("str", pa.string())

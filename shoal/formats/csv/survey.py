@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.csv import spellings
-from shoal.formats.csv.evidence import Evidence, choose, decimal_marks
+from shoal.formats.csv.evidence import Evidence, begins_with_words, choose, decimal_marks
 from shoal.formats.csv.joining import join_small
 from shoal.formats.csv.layout import Layout
 from shoal.formats.csv.parsing import parse, repeated_headers
@@ -78,13 +78,16 @@ class CsvSurvey(Reader):
             return
         path, names = piece.file.path, names_of(layout)
         found = Findings(path, layout.delimiter, {name: Evidence(path) for name in names})
+        for at, evidence in enumerate(found.columns.values()):
+            cells = (row[at] for row in layout.sample if at < len(row))
+            evidence.begins_with_words = begins_with_words(cells)
         found.unnamed = frozenset(names) - frozenset(layout.names)
         # How many rows came before each one that could not be parsed.
         gaps: list[int] = []
         yield from self._gather(piece, layout, found, gaps)
-        # Finding a line reads the file from its start, which every piece must not do.
-        for each in found.columns.values() if piece.start == 0 else ():
-            if each.stray and each.fitting:
+        for each in found.columns.values():
+            # Finding a line reads the file from its start, which a job that succeeds should not do.
+            if each.has_rare_stray or (each.stray and each.fitting and not piece.start):
                 row = each.stray_row + bisect(gaps, each.stray_row)
                 each.stray_place = place(piece.file, self.rows.line_of(piece, row))
         yield [found]
@@ -125,14 +128,16 @@ class CsvSurvey(Reader):
         seen: dict[str, list[Evidence]] = {}
         for found in findings:
             names = matched(list(found.columns), seen)
-            if seen and not seen.keys() & set(names):
+            if seen and not any(map(seen.get, names)) and any(seen.values()):
                 raise InputError(
                     f"{found.path} shares no column with {findings[0].path}: its first row is "
                     f"{list(found.columns)}. For files with no header, pass columns=[…]"
                 )
             for name, (own, evidence) in zip(names, found.columns.items(), strict=True):
+                column = seen.setdefault(name, [])
                 if evidence.example or own not in found.unnamed:
-                    seen.setdefault(name, []).append(evidence)
+                    column.append(evidence)
+        seen = {name: column for name, column in seen.items() if column}
         if seen and (unknown := set(matched(list(self.types), seen)) - seen.keys()):
             raise UsageError(f"types= names {min(unknown)!r}, but the columns are {list(seen)}")
         # Where commas do not separate fields, they may be decimal marks.
