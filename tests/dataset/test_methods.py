@@ -110,6 +110,8 @@ def test_merging_and_grouping_by_key(either, items, before, after):
     same(data.reduce_by_key(add).reduce_by_key(add), joined)
     assert dict(data.combine_by_key(lambda v: [v], lambda a, v: [*a, v], add).collect()) == groups
     assert dict(data.group_by_key(after).collect()) == groups
+    assert dict(data.aggregate_by_key([], lambda a, v: [*a, v], add, after).collect()) == groups
+    same(data.map_reduce(lambda pair: [pair], lambda key, values: [(key, "".join(values))]), joined)
     assert dict(data.group_by(itemgetter(1)).collect()) == grouped((p[1], p) for p in items)
     same(data.distinct(after), set(items))
 
@@ -155,6 +157,20 @@ def test_a_custom_partitioner_is_not_mistaken_for_the_hash(sc):
     placed = data.reduce_by_key(add, 2, lambda key: key // 5)
     assert placed.keys().glom().map(sorted).collect() == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
     assert placed.join(data.reduce_by_key(add, 2)).count() == 10
+
+
+@few
+@given(st.integers(0, 50), partitions, st.integers(0, 60), st.integers(0, 9))
+def test_samples_hold_only_records_of_the_dataset(sc, length, count, wanted, seed):
+    items = list(range(length))
+    data = sc.parallelize(items, count)
+    half = data.sample(False, 0.5, seed).collect()
+    assert half == [item for item in items if item in half]
+    assert (data.sample(False, 1).collect(), data.sample(True, 0).collect()) == (items, [])
+    taken = data.take_sample(False, wanted, seed)
+    assert len(taken) == len(set(taken) & set(items)) == min(wanted, length)
+    one, other = data.random_split([1, 2], seed)
+    same(one + other, items)
 
 
 def test_samples(sc):
