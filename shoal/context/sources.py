@@ -1,7 +1,7 @@
 """The methods of `sc` that read files and databases."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from shoal.dataset import Dataset, reading
 from shoal.dataset.base import check_partitions
@@ -47,8 +47,8 @@ class Sources:
         types: Mapping[str, Any] | Sequence[Any] | type | None = None,
         delimiter: str | None = None,
         header: int | None = None,
-        subheader: int | None = None,
-        footer: int | None = None,
+        subheader: int | Literal["auto"] | None = None,
+        footer: int | Literal["auto"] | None = None,
         ragged: bool = False,
         decimal: str | None = None,
         encoding: str = "utf-8",
@@ -57,7 +57,8 @@ class Sources:
 
         `columns` names the columns of files with no header, and `header` is the number of the
         header's line. `types` gives some columns' types, or one type for all of them.
-        `subheader` rows under the header and `footer` lines at the end are left out.
+        `subheader` rows under the header and `footer` lines at the end are left out; with "auto",
+        those that look like units, totals or notes.
         With `ragged`, a row may leave out its empty last fields.
         """
         from shoal.dataset.table_reading import read_csv

@@ -4,7 +4,7 @@ Each first surveys its whole input for one schema, when an action or a planner f
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import pyarrow as pa
 
@@ -74,8 +74,8 @@ def read_csv(
     types: Any = None,
     delimiter: str | None = None,
     header: int | None = None,
-    subheader: int | None = None,
-    footer: int | None = None,
+    subheader: int | Literal["auto"] | None = None,
+    footer: int | Literal["auto"] | None = None,
     ragged: bool = False,
     decimal: str | None = None,
     encoding: str = "utf-8",

@@ -28,7 +28,7 @@ def test_lines_of_text(either, tmp_path):
 
 
 def test_rows_of_csv(either, tmp_path):
-    quoted = 'code,note,n\n00123,"a\n7,b,2\nc",1\n8,5" disk,2\n'
+    quoted = "code,note,n\n" + '00123,"a\n7,b,2\nc",1\n8,5" disk,2\n' * 8
     (tmp_path / "1.csv").write_text(quoted)
     (tmp_path / "2.csv").write_text("Our stock\n\nn;code;note\n;;\n3;9;x\n")
     (tmp_path / "3.csv").write_text("note\tn\tcode\ny\t1.5\t10\n")

@@ -35,12 +35,14 @@ def read_csv(pieces, types=None, **dialect):
 FIELD = st.sampled_from(["a", '5" disk', 'x""', '"a\nb"', '"\n"', '",\n,"', '"""\r\n"""', '"q"r"s'])
 
 
-@given(st.lists(st.tuples(FIELD, FIELD).map(",".join), min_size=1, max_size=3))
-def test_csv_at_any_cut_is_what_one_sequential_reader_gives(cut, rows):
-    text = "\n".join(["one,two", *rows])
+# Unless `footer` is 0, the last ten lines go with the piece before them, wherever the cut is.
+@given(st.lists(st.tuples(FIELD, FIELD).map(",".join), min_size=1, max_size=3), st.integers(0, 11))
+def test_csv_at_any_cut_is_what_one_sequential_reader_gives(cut, rows, below):
+    text = "\n".join(["one,two", *rows, *["x,y"] * below])
     expected = list(csv.DictReader(io.StringIO(text, newline="")))
     for pieces in cut(text.encode()):
-        assert read_csv(pieces, str, delimiter=",", header=1) == expected
+        for footer in (None, 0):
+            assert read_csv(pieces, str, delimiter=",", header=1, footer=footer) == expected
 
 
 CLEAN = [
@@ -60,7 +62,7 @@ SAVED = [
 @pytest.mark.parametrize("text", SAVED)
 def test_csv_as_people_save_it(cut, text):
     for pieces in cut(text.encode())[::9]:
-        assert read_csv(pieces) == CLEAN
+        assert read_csv(pieces) == read_csv(pieces, footer=0) == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -77,12 +79,12 @@ def test_csv_as_people_save_it(cut, text):
         ("a,b\n1,2\n3,4\n5\n", "line 4: it has 1 fields"),
         ('a,b\n1,2\n3,"open\n4,5\n', "line 3: a quote opens"),
         ("id,name,n\n1,x,2\nTotal,,2\n", "a row of totals"),
-        ("name,n\nx,1.5\ny,2\nTotal,3.5\n,\n", "line 4 looks like a row of totals.*footer=1"),
+        ("name,n\nx,1.5\ny,2\nTotal,3.5\n,\n", "line 4 looks like a row of totals.*footer='auto'"),
         ("name,n\nx,$1.50\ny,$2\nTotal,$3.50\n", "line 4 looks like a row of totals"),
         ("name,n\nx,1\ny,2\nAverage,1.5\n", "line 4 looks like a row of totals"),
         ("name,n\nx,1\ny,2\n,3\n", "line 4 looks like a row of totals"),
         ("n,name\n1,x\n2,y\nSource: our shop,\n", "line 4 looks like .* a note"),
-        ("t,mass\ns,kg\n1,2.5\n", "line 2 has words above numbers.*subheader=1"),
+        ("t,mass\ns,kg\n1,2.5\n", "line 2 has words above numbers.*subheader='auto'"),
         ("name,mass\n,[kg]\nx,2.5\ny,3\n", "line 2 has words above numbers"),
         ("a,n\nx,1\ny,#DIV/0!\nz,2\n", "line 3: '#DIV/0!' is unlike .*'n': int"),
         pytest.param("n,m\n" + "1,2\n" * 100 + "oops,3\n", "line 102: 'oops'", id="a rare word"),
@@ -119,9 +121,18 @@ def test_csv_as_people_save_it(cut, text):
         ("a,b,n\nx,N,1\ny,S,2\nReport Total,,3\n", "line 4 looks like a row of totals"),
         ("a,b,n\nx,N,1\ny,S,2\nAll,,3\n", "line 4 looks like a row of totals"),
         ("a,b,n\nx,N,1\ny,S,2\nSource: our shop,,\n", "line 4 looks like .* a note"),
-        ("a,b,n\nTotal,,3\nx,N,1\ny,S,2\n", "line 2 looks like a row of totals.*subheader=1"),
+        ("a,b,n\nTotal,,3\nx,N,1\ny,S,2\n", "line 2 looks like a row of totals.*subheader='auto'"),
         pytest.param("a,b,n\n" + "N,x,1\nN Total,,1\n" * 4, "subtotals above it", id="subtotals"),
         pytest.param("a,n,c\n" + "x,1,USD\n" * 20_000 + ",20000,USD\n", "totals", id="no label"),
+        ("firm,n\nShell,3\nBP,2\nTotal,4\n", "line 4 looks like a row of totals"),
+        ("a,n\nx,1.5\ny,2.5\nGesamtergebnis,2\n", "line 4 looks like a row of totals"),
+        ("a,n\nx,1\ny,2\nz,6\nMean,3\nSD,2.6\n", "line 5 looks like a row of totals"),
+        ("a,n\nx,1\ny,2\n,\nSource: us,\nNote: a draft,\n", "line 5 looks like .* a note"),
+        ("Report,Sales\nBy,Ann\n\na,n\nx,1\ny,2\nz,3\n", "line 1 or line 4 could be the header"),
+        ("a\tn\nw\t1.5\nx\t2.5\ny\t3,50\n", "line 4: '3,50' is unlike"),
+        ("n\n1.5\n2.5\n3..50\n4.5\n", "line 4: '3..50' is unlike"),
+        ("goals\n+12\n-3\n", r"line 2: '\+12' is unlike .*'goals': int"),
+        pytest.param("n\n" + "off\n" * 30 + "1.5\n" * 20_000, "line 2: 'off'", id="words first"),
         ("a,b;c\nx,y;z\n", "could be separated by ',' or by ';'"),
         ("a,b\n1,caf\xe9\n", "line 2: byte 0xe9 is not utf-8.*encoding="),
     ],
@@ -163,7 +174,14 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
         ("name,room\nann,lobby\nbob,12\ncy,14\n", {}, ["lobby", "12", "14"]),
         ("word,n\nword,1\na,2\ntotal,7\n", {}, [1, 2, 7]),
         ("name,n\nx,1\ny,2\nz,\n", {}, [1, 2, None]),
-        ("firm,n,note\nShell,3,a\nBP,2,\nTotal,4,\n", {}, ["a", None, None]),
+        ("firm,n\nShell,3\nBP,2\nTotal,4\n", {"footer": 0}, [3, 2, 4]),
+        ("a;n\nx;-12,50\ny;+2.500,00\nz;NaN\n", {}, [-12.5, 2500.0, math.nan]),
+        ("volts\n+1.23456789E+00\n", {}, [1.23456789]),
+        ("code\n+44\n+1\n", {}, ["+44", "+1"]),
+        ("goals\n+12\n-3\n", {"types": int}, [12, -3]),
+        ("a,n\nx,1\ny,2\nTotal,3\n\nNotes:,\n1. A,\n2. B,\nBy us,\n", {"footer": "auto"}, [1, 2]),
+        ("a,n\nx,1\ny,2\nA note\n(2 rows)\n", {"footer": "auto"}, [1, 2]),
+        ("a,n\nx,1\ny,\n", {"footer": "auto", "subheader": "auto"}, [1, None]),
         ('id,text\n1,x\n2,"a\nTotal, b"\n', {}, ["x", "a\nTotal, b"]),
         ("name,admin\nann,admin\nbob,no\n", {}, ["admin", "no"]),
         ("ip\n192.168.100.101\n10.200.100.255\n", {}, ["192.168.100.101", "10.200.100.255"]),
@@ -203,7 +221,9 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
 )
 def test_a_columns_values_follow_the_evidence_or_the_option(cut, text, options, last):
     for pieces in cut(text.encode())[:: 1 if "footer" in options else 5]:
-        assert repr([[*row.values()][-1] for row in read_csv(pieces, **options)]) == repr(last)
+        for given_options in (options, {"footer": 0} | options):
+            rows = read_csv(pieces, **given_options)
+            assert repr([[*row.values()][-1] for row in rows]) == repr(last)
 
 
 def in_two(path, values, line):
@@ -229,7 +249,7 @@ def test_many_different_words_make_a_column_text_wherever_the_file_is_cut(tmp_pa
 
 def test_an_unnamed_column_keeps_its_place_at_any_cut(cut):
     for pieces in cut(b",a\n0,x\n1,y\n"):
-        assert [*read_csv(pieces)[0]] == ["column_1", "a"]
+        assert [*read_csv(pieces, footer=0)[0]] == ["column_1", "a"]
 
 
 def test_repeated_headings_are_numbered(cut):
@@ -241,7 +261,7 @@ def test_rows_that_leave_out_their_empty_last_fields_at_any_cut(cut):
     data = b'id,name,n,note\r\n1,ann\r\n\r\n2,"b\nob",5\r\n3,cy,6,late\r\n4,dee\r\n'
     whole = [[1, "ann", None, None], [2, "b\nob", 5, None], [3, "cy", 6, "late"]]
     for pieces in cut(data)[::2]:
-        rows = read_csv(pieces, ragged=True)
+        rows = read_csv(pieces, ragged=True, footer=0)
         assert [[*row.values()] for row in rows] == [*whole, [4, "dee", None, None]]
     with pytest.raises(shoal.Error, match="line 2: it has 2 fields"):
         read_csv(cut(data)[0])
@@ -307,14 +327,20 @@ def test_totals_are_noticed_at_any_cut_and_with_every_type_given(cut):
 
 def test_totals_above_other_last_rows_are_noticed_at_any_cut(cut):
     for pieces in cut(b"a,n\nx,1\ny,2\nTotal,3\nCount,2\n\nTax,1\n"):
-        with pytest.raises(shoal.Error, match=r"line 4 looks like a row of totals.*footer=3"):
+        with pytest.raises(shoal.Error, match=r"line 4 looks like a row of totals"):
+            read_csv(pieces)
+
+
+def test_a_quote_that_is_never_closed_is_noticed_at_any_cut(cut):
+    for pieces in cut(b'a,b\n1,2\n3,4\n5,"open\n6,7\n'):
+        with pytest.raises(shoal.Error, match="line 4: a quote opens"):
             read_csv(pieces)
 
 
 def test_a_rare_word_is_judged_by_the_whole_column_at_any_cut(cut):
     for pieces in cut(b"n,m\n" + b"1,2\n" * 100 + b"oops,3\n")[-12::3]:
         with pytest.raises(shoal.Error, match="'oops' is unlike"):
-            read_csv(pieces)
+            read_csv(pieces, footer=0)
 
 
 def test_a_header_with_other_names_than_columns_is_not_taken_for_data(cut):
@@ -339,11 +365,34 @@ def test_a_header_with_other_names_than_columns_is_not_taken_for_data(cut):
     ],
 )
 def test_small_files_that_are_read_together_are_each_read_as_if_alone(tmp_path, odd, outcome):
-    for number, text in enumerate(["a,n\nx,1\n", "a,n\ny,2\n", odd, "a,n\nz,3\n"]):
-        (tmp_path / f"{number}.csv").write_text(text)
-    pieces = [Piece(file, 0, file.size) for file in list_inputs(tmp_path, None)]
+    pieces = folder_of(tmp_path, "a,n\nx,1\n", "a,n\ny,2\n", odd, "a,n\nz,3\n")
     if isinstance(outcome, list):
         assert [row["n"] for row in read_csv(pieces)] == [1, 2, *outcome, 3]
     else:
         with pytest.raises(shoal.Error, match=outcome):
             read_csv(pieces)
+
+
+def folder_of(tmp_path, *texts):
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.csv").write_text(text)
+    return [Piece(file, 0, file.size) for file in list_inputs(tmp_path, None)]
+
+
+def test_auto_leaves_rows_out_only_of_the_files_that_have_them(tmp_path):
+    texts = ["a,n\nw,1\n", "a,n\nx,2\ny,3\nTotal,5\n", "a,n\n,[kg]\nz,4\nq,5\n", "a,n\nr,6\n"]
+    rows = read_csv(folder_of(tmp_path, *texts), footer="auto", subheader="auto")
+    assert [row["n"] for row in rows] == [1, 2, 3, 4, 5, 6]
+
+
+def test_files_with_different_decimal_marks_are_named(tmp_path):
+    with pytest.raises(shoal.Error, match=r"'1.5' in .*0\.csv, and such as '2,5' in .*1\.csv"):
+        read_csv(folder_of(tmp_path, "a,n\nx,1.5\n", "a;n\ny;2,5\n"))
+
+
+@pytest.mark.parametrize("footer", [None, "auto", 2])
+def test_the_rows_near_the_end_are_each_read_once_at_any_cut(cut, footer):
+    numbers = list(range(14))
+    for pieces in cut("\n".join(["n", *map(str, numbers)]).encode()):
+        rows = read_csv(pieces, footer=footer)
+        assert [row["n"] for row in rows] == (numbers[:-2] if footer == 2 else numbers)

@@ -11,16 +11,20 @@ from shoal.formats.csv.spellings import MARKERS, NO_VALUE
 
 Cells = Sequence[str]
 
-# Totals may have this many rows under them, such as a count and a source.
-BELOW_TOTALS = 3
+# So many last lines may be a footer. Totals may have a few rows under them, besides notes.
+LAST_LINES, _BELOW_TOTALS = 10, 3
 
 _NUMBER_OR_DATE = re.compile(r"\s*[-+]?[.,]?\d[-\d.,:/ TZ+]*([eE][-+]?\d+)?\s*")
 _NO_WORD = re.compile(rf"{NO_VALUE}|(?i:nan|-?inf(inity)?)|[-+$<>(]?[\w.,-]*\d[\w.,-]*[%)]?")
 _AMOUNT = re.compile(r"[-+]?[\d.,: ]*")
 # In Latin-1, a currency sign or a no-break space may be several characters.
 _SIGNS = re.compile(r"[$%)\s\x80-\xff]")
-_SUM = r"(grand |sub-?)?(totals?|sum|summe|gesamt|average|overall)\b:?"
-_TOTAL = re.compile(rf"^{_SUM}|\b{_SUM}$|^all:?$", re.IGNORECASE)
+_SUMS = r"(Grand |Sub-?)?Totals?|Summe|Gesamt(ergebnis|summe)?|Total g.{1,2}n.{1,2}ral"
+# These are seldom names, except in lower case, as in a count of words.
+_SURELY_TOTAL = re.compile(rf"(?=[A-Z])(?i:{_SUMS}):?")
+_MEAN = re.compile("average|mean", re.IGNORECASE)
+_WORDS = rf"({_SUMS}|sum|overall|{_MEAN.pattern})\b:?"
+_TOTAL = re.compile(rf"^{_WORDS}|\b{_WORDS}$|^all\b", re.IGNORECASE)
 _NOTE = re.compile(r"(sources?|notes?):|(generated|exported|prepared|printed) |\*", re.IGNORECASE)
 
 
@@ -66,28 +70,36 @@ def says_total(cells: Cells) -> bool:
     return len(cells) > 1 and bool(len(label := _label(cells)) < 100 and _TOTAL.search(label))
 
 
-def may_be_footer(cells: Cells) -> bool:
-    """A quick test, which most last rows fail."""
-    filled = sum(bool(cell.strip()) for cell in cells)
-    if len(cells) < 2 or not filled:
-        return False
-    return filled == 1 or not cells[0].strip() or says_total(cells)
+def _has_one_cell(cells: Cells) -> bool:
+    return not any(map(str.strip, cells[1:]))
+
+
+def doubtful_ends(last_rows: Sequence[Cells]) -> list[int]:
+    """The indexes of those that may begin a footer. It is a quick test, which most rows fail."""
+    doubtful, others = [], 0
+    for at, cells in reversed(list(enumerate(last_rows))):
+        is_bare = _has_one_cell(cells) or not cells[0].strip()
+        if cells and (others <= _BELOW_TOTALS if says_total(cells) else is_bare and not others):
+            doubtful.append(at)
+        others += not _has_one_cell(cells)
+    return doubtful[::-1]
 
 
 def is_footer(cells: Cells, above: Sequence[Cells], *, all_above: bool) -> bool:
-    """Whether a last row is a note or totals.
+    """Whether one of the last rows is a note or totals.
 
     `above` are the first rows of its table, or with `all_above`, all the others.
     """
-    if not any(map(str.strip, cells[1:])):
+    if _has_one_cell(cells):
         is_note = _NOTE.match(cells[0]) and not any(_NOTE.match(row[0]) for row in above)
         return bool(is_note and _gaps(cells, above)) or is_remark(cells, above)
-    may_be = says_total(cells) or (not cells[0].strip() and all(row[0].strip() for row in above))
+    may_be = says_total(cells) or 0 in _gaps(cells, above)
     return may_be and is_totals(cells, above, are_all=all_above)
 
 
 def is_totals(cells: Cells, others: Sequence[Cells], *, are_all: bool) -> bool:
     """Whether a row that is labelled so, or not at all, would count the others twice."""
+    recurs = _label(cells) in map(_label, others)
     cells, others = _bare(cells), [_bare(row) for row in others if not says_total(row)]
     first, *rest = [at for at, cell in enumerate(cells) if cell.strip()]
     label, gaps = cells[first].strip(), _gaps(cells, others)
@@ -99,15 +111,17 @@ def is_totals(cells: Cells, others: Sequence[Cells], *, are_all: bool) -> bool:
     numbers = [at for at in (first, *rest) if is_value(cells[at])]
     if says_total(cells) and numbers and not all(_values(others, at) for at in gaps):
         return True
+    if _SURELY_TOTAL.fullmatch(label) and numbers and is_plain and not recurs:
+        return True
     for at, point in product(numbers, ".,"):
         total = _number(cells[at], point)
         terms = [_number(cell, point) for cell in _values(others, at)]
         is_near = partial(math.isclose, total, rel_tol=1e-2)
         # A column of years is always near its mean.
         is_varied = is_plain and not all(map(is_near, terms))
-        if label.casefold().startswith("average") and is_varied and is_near(fmean(terms)):
+        if _MEAN.match(label) and is_varied and is_near(fmean(terms)):
             return True
-        least = abs(sum(terms)) if is_total else sum(map(abs, terms))
+        least = abs(sum(terms)) if says_total(cells) else sum(map(abs, terms))
         if not are_all and abs(total) > least > 0:
             return True
         enough = sum(map(bool, terms)) > (1 if is_total or is_plain else 2)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
@@ -12,27 +13,33 @@ import pyarrow.compute as pc
 from shoal.errors import InputError
 from shoal.formats.buffers import contents
 from shoal.formats.csv import spellings
-from shoal.formats.csv.spellings import MARKERS, NO_VALUE, SIGNS, Spelling, all_match, matching
+from shoal.formats.csv.spellings import (
+    NO_VALUE,
+    SIGNS,
+    SPELLINGS,
+    Spelling,
+    all_match,
+    matching,
+)
 
 _AMOUNT = r"-?\d[\d.,]*"
 _FRACTION = r"-?\d+[.,]\d+"
 _MONEY = rf"[^A-Za-z]*([{SIGNS}][^A-Za-z]*[\d-]|\d[^A-Za-z]*[{SIGNS}])[^A-Za-z]*"
-_NUMBER = r"[-+]?[\d., ']*\d\.?([eE][-+]?\d+)?|(?i:nan|-?inf(inity)?)"
 # What people leave among numbers. Unlike `12a`, none of it makes the column one of codes.
 _STRAY = (
     rf"{NO_VALUE}|{_AMOUNT} ?%|\({_AMOUNT}\)|{_AMOUNT}-|[<>~]=? ?{_AMOUNT}"
-    rf"|[A-Za-z]+\.? {_FRACTION}|{_FRACTION} [A-Za-z]+"
+    rf"|[A-Za-z]+\.? {_FRACTION}|{_FRACTION} [A-Za-z]+|\+\d{{1,6}}"
     "|[\uff0c-\uff19]+"
 )
 # So are words, if there are this many values for each. Whole numbers and dates share a column with
 # words more often than fractions do.
 _RARE, _RARE_IN_FRACTIONS = 100, 4
-# A column is text if its file begins with so many words, or if it has so many different ones.
-_FIRST_WORDS, _DIFFERENT_WORDS = 8, 100
+# So many different words make a column text, however many numbers it has.
+_DIFFERENT_WORDS = 100
+_FRACTIONS = ["float", "float.", "float,"]
 _POINTED = {"float", "float."}
 _TYPES = {"int64": "int", "double": "float", "bool": "bool", "date32[day]": "date"}
 _NOT_WORDS = "(?i:true|false|nan|-?inf(inity)?)"
-_WORD = re.compile(rf"(?!({_STRAY}|{_NOT_WORDS})$)([A-Za-z].*|[^\d-]+)", re.DOTALL)
 # Engineers write `47e3`, but no one writes `12E3` or `1234e56` for a number.
 _CODE = r"\d{2,}E\d+|\d{4,}e\d+|\d{2,}e\d{3}"
 _VERSION = r"\d\d?\.(0|[1-9]\d?)"
@@ -59,7 +66,6 @@ class Evidence:
     different_words: frozenset[str] = frozenset()
     # Whether a word has digits, as `12a` has. Only among fractions is that a slip.
     has_coded_word: bool = False
-    begins_with_words: bool = False
     # The first stray or word, its index among the piece's rows, and where that is.
     stray: str = ""
     stray_row: int = 0
@@ -79,8 +85,14 @@ class Evidence:
         self.values += len(texts) - texts.null_count
         if not self.example and texts.null_count < len(texts):
             self.example = texts.drop_null()[0].as_py()[:80]
+        if self.different_words:
+            # A column of a few names or codes has nothing new to show.
+            known = pc.is_in(texts, pa.array(list(self.different_words), pa.string())).true_count
+            if known == len(texts) - texts.null_count:
+                self.words += known
+                return
         fitting = spellings.narrow(self.fitting, texts)
-        if fitting == frozenset() and not self.begins_with_words:
+        if fitting == frozenset():
             fitting, texts = self._add_mixed(texts, first_row)
         self.fitting = fitting
         if fitting and self.are_addresses:
@@ -96,11 +108,6 @@ class Evidence:
     def _add_mixed(self, texts: pa.Array, first_row: int) -> tuple[frozenset[str] | None, pa.Array]:
         """Takes note of what is no plain value. Returns the spellings of the rest, and the rest."""
         values = spellings.cleaned(texts)
-        known = pc.is_in(values, pa.array(list(self.different_words), pa.string())).true_count
-        # A column of a few codes has nothing new to show.
-        if known == len(values) - values.null_count:
-            self.words += known
-            return self.fitting, values[:0]
         written = bytes(contents(values))
         if signs := {sign for sign in SIGNS if sign.encode() in written}:
             self.signs |= signs
@@ -112,26 +119,28 @@ class Evidence:
         odd = pc.or_(strays, wordy)
         if spellings.narrow(self.fitting, values.filter(pc.invert(odd))) == frozenset():
             self.has_coded_word = True
-            odd = pc.invert(matching(values, _NUMBER))
+            fits = {name: matching(values, SPELLINGS[name].pattern) for name in _FRACTIONS}
+            allowed = [fit for name, fit in fits.items() if name in (self.fitting or fits)]
+            usual = max(allowed, key=attrgetter("true_count"), default=pc.is_null(values))
+            odd = pc.and_(pc.is_valid(values), pc.invert(usual))
+            # A number with the other decimal mark is never a word.
+            strays = reduce(pc.or_, (pc.and_(odd, fit) for fit in fits.values()), strays)
         words = values.filter(pc.and_not(odd, strays))
         self.words += len(words)
-        self.different_words |= set(words.unique()[:_DIFFERENT_WORDS].to_pylist())
+        different = pc.utf8_slice_codeunits(words, 0, 80).unique()[:_DIFFERENT_WORDS]
+        self.different_words |= set(different.to_pylist())
+        if len(self.different_words) >= _DIFFERENT_WORDS:
+            self.different_words = frozenset()
+            return frozenset(), values
         if odd.true_count and not self.stray:
             index = pc.index(odd, True).as_py()
             self.stray, self.stray_row = texts[index].as_py()[:80], first_row + index
         rest = values.filter(pc.invert(odd))
-        is_text = len(self.different_words) >= _DIFFERENT_WORDS
-        return frozenset() if is_text else spellings.narrow(self.fitting, rest), rest
+        return spellings.narrow(self.fitting, rest), rest
 
     @property
     def has_rare_stray(self) -> bool:
         return bool(self.stray and _common([self]))
-
-
-def begins_with_words(cells: Iterable[str]) -> bool:
-    """Of a column's first cells, in Latin-1."""
-    first = [cell[:80] for cell in map(str.strip, cells) if cell not in MARKERS][:_FIRST_WORDS]
-    return sum(map(bool, map(_WORD.fullmatch, first))) == _FIRST_WORDS
 
 
 def _codes(known: frozenset[str], values: pa.Array) -> frozenset[str] | None:
@@ -179,6 +188,8 @@ def choose(
     """`kind` is what `types=` says. With `may_differ`, a comma may well be the decimal mark."""
     if not spellings.is_open(kind) or (common := _common(seen)) is None:
         return spellings.declared(kind or str, decimal)
+    if kind is None and not common:
+        _check_marks(name, seen)
     if kind is None and all(each.are_addresses for each in seen):
         return spellings.TEXT
     # Euros are written with either mark, and the other currencies with a point.
@@ -209,6 +220,20 @@ def choose(
             f"can be read in two ways; pass {choices[0]} or {choices[1]}, {keep}"
         )
     return best
+
+
+def _check_marks(name: str, seen: Sequence[Evidence]) -> None:
+    """Refuses a column that is text only because its pieces have different decimal marks."""
+    if not all(each.fitting is None or _common([each]) for each in seen):
+        return
+    marked = {mark: each for each in seen for mark in decimal_marks([[each]])}
+    if len(marked) > 1:
+        point, comma = marked["."], marked[","]
+        raise InputError(
+            f"column {name!r} has numbers such as {point.example!r} in {point.path}, and such as "
+            f"{comma.example!r} in {comma.path}; read files with different decimal marks apart, "
+            f"or pass types={{{name!r}: str}} to keep the text"
+        )
 
 
 def _holds_codes(name: str, seen: Sequence[Evidence], keep: str) -> bool:

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 
-from shoal.formats.csv.edges import is_value, says_total
+from shoal.formats.csv.edges import LAST_LINES, doubtful_ends, is_value, says_total
 from shoal.formats.csv.layout import SAMPLE_ROWS
 from shoal.formats.csv.quotes import ends_quoted
-from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, doubtful_ends
+from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, last_lines
 from shoal.formats.joined import Joined
 from shoal.formats.splits import Piece
 from shoal.protocol.limits import KB
@@ -57,7 +57,7 @@ class _Run:
         self._has_values = _begins_with_values(self._first_rows(body))
         # Only its lack of numbers would show that a later file has a header after all.
         is_clear = self._top.endswith(b"\n") or (not self._top and self._has_values)
-        is_plain = layout and not (layout.shortest or rows.dialect.footer)
+        is_plain = layout and not layout.shortest and rows.dialect.footer in (None, 0, "auto")
         self._is_open = bool(is_plain and is_clear and self._fits(body))
 
     def _first_rows(self, body: bytes) -> list[list[str]]:
@@ -65,6 +65,7 @@ class _Run:
 
     def _fits(self, body: bytes) -> bool:
         first = self._first_rows(body)
+        last = cells_of(body[last_lines(body, LAST_LINES)[0] :], self._delimiter)
         return (
             b"\n" in body
             and not body.startswith(b"\xef\xbb\xbf")
@@ -73,7 +74,7 @@ class _Run:
             and set(map(len, first)) <= {self._width}
             and not ends_quoted(body, self._delimiter.encode())
             and not any(map(says_total, first[:1]))
-            and not any(doubtful_ends(body, self._delimiter))
+            and (self._width == 1 or not doubtful_ends(last))
         )
 
     def add(self, file: InputFile, data: bytes) -> bool:

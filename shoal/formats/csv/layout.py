@@ -4,16 +4,19 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.compression import format_suffix
 from shoal.formats.csv.edges import is_remark, is_totals, is_value, says_total
 from shoal.formats.lines import UnreadableError
+
+# "auto" is as many as look like no data, in each file. `None` refuses such rows.
+Count: TypeAlias = int | Literal["auto"] | None
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 24
@@ -36,8 +39,8 @@ class Dialect:
     # The number of the header's line; 0 for a file with none.
     header: int | None = None
     # How many rows under the header, and lines at the end, are no data.
-    subheader: int | None = None
-    footer: int | None = None
+    subheader: Count = None
+    footer: Count = None
     # Whether a row may leave out its last fields.
     ragged: bool = False
 
@@ -46,10 +49,15 @@ class Dialect:
             check_delimiter(self.delimiter)
         for name in ("header", "subheader", "footer"):
             number = getattr(self, name)
-            if number is not None and not (isinstance(number, int) and number >= 0):
-                what = "the number of the header's line" if name == "header" else "a number of rows"
+            is_auto = number == "auto" and name != "header"
+            if not (number is None or is_auto or (isinstance(number, int) and number >= 0)):
+                what = (
+                    "the number of the header's line"
+                    if name == "header"
+                    else "a number of rows or 'auto'"
+                )
                 raise UsageError(f"{name}= is {what}, not {number!r}")
-        if (self.subheader or 0) >= SAMPLE_ROWS:
+        if isinstance(self.subheader, int) and self.subheader >= SAMPLE_ROWS:
             raise UsageError(f"subheader= is at most {SAMPLE_ROWS - 1}")
 
 
@@ -72,8 +80,6 @@ class Layout:
     is_classic_mac: bool = False
     # If not 0, a row with this many fields may leave out the rest.
     shortest: int = 0
-    # The first rows of data, as Latin-1. Every piece of the file sees the same ones.
-    sample: Sequence[Sequence[str]] = ()
 
 
 class _Row(NamedTuple):
@@ -109,14 +115,15 @@ def find_layout(
             raise InputError(f"{path}, line {row.line}: {error}") from None
 
     def start_after(header: _Row) -> int:
-        top = rows[rows.index(header) :][: 1 + (dialect.subheader or 0)][-1]
         below = rows[rows.index(header) + 1 :]
-        if dialect.subheader is None and (what := _subheader(below)):
+        if isinstance(dialect.subheader, int):
+            return [header, *below[: dialect.subheader]][-1].stop
+        if (what := _subheader(below)) and not dialect.subheader:
             raise InputError(
-                f"{path}, line {below[0].line} {what}; pass subheader=1 to leave it out, or "
+                f"{path}, line {below[0].line} {what}; pass subheader='auto' to leave it out, or "
                 "subheader=0 to read it as data"
             )
-        return top.stop
+        return below[0].stop if what else header.stop
 
     def layout(names: tuple[str, ...], start: int) -> Layout:
         data = [row.cells for row in rows if row.start >= start]
@@ -126,7 +133,7 @@ def find_layout(
         # Others end only the header with one.
         is_overlong = not names[-1] and {len(row) for row in data} == {len(names) - 1}
         shortest = 1 if dialect.ragged else (len(names) - 1) * is_overlong
-        return Layout(delimiter, names, start, shortest=shortest, sample=data)
+        return Layout(delimiter, names, start, shortest=shortest)
 
     if dialect.columns is not None and not dialect.header:
         # A header that names the same columns is no data, whatever their order.
@@ -281,6 +288,12 @@ def _find_header(path: str, rows: list[_Row]) -> _Row:
         raise InputError(
             f"{path}: line {header.line} or line {table[1].line} could be the header; {advice}"
         )
+    for at, (above, row) in enumerate(pairwise(table), 1):
+        # Settings or a summary, an empty row, and then the table.
+        if above.stop < row.start and at > 1 and row.cells != header.cells and _remark(table[at:]):
+            raise InputError(
+                f"{path}: line {header.line} or line {row.line} could be the header; {advice}"
+            )
     shape = header.shape
     if _names_periods(header, table[1:]):
         return header

@@ -12,7 +12,7 @@ from shoal.formats.csv.quotes import BLANK, numbered_rows
 from shoal.formats.lines import UnreadableError
 
 _IF_SHORT = (
-    "if it is a note at the end, pass footer=1; if its last fields are empty, pass ragged=True"
+    "if it is a note at the end, pass footer='auto'; if its last fields are empty, pass ragged=True"
 )
 _IF_LONG = "quote a field that holds the separator, or pass header= if the header is further down"
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from typing import BinaryIO, TypeVar
 
 from shoal.errors import InputError
-from shoal.formats.csv.edges import BELOW_TOTALS, is_footer, may_be_footer, says_total
+from shoal.formats.csv.edges import LAST_LINES, doubtful_ends, is_footer, says_total
 from shoal.formats.csv.layout import Dialect, Layout, find_layout
 from shoal.formats.csv.parsing import parse
 from shoal.formats.csv.quotes import BLANK, ends_quoted, is_quoted_at, middle_row, numbered_rows
@@ -94,7 +95,10 @@ class CsvRows(LineReader):
                 offset += len(self._rest_of_row(piece.file, file, offset, quoted, delimiter))
             else:
                 file.read(offset)
-            ahead = b""
+            ahead, is_end = self._look_ahead(piece.file, file, offset)
+            # The last lines go with the row before them, so that a footer is seen whole.
+            if is_end and offset > layout.start:
+                return
             while offset < stop:
                 if offset + len(ahead) > stop:
                     ahead = b""
@@ -108,45 +112,55 @@ class CsvRows(LineReader):
                 quoted = ends_quoted(data, delimiter)
                 data += self._rest_of_row(piece.file, file, offset + len(data), quoted, delimiter)
                 end = offset + len(data)
-                ahead, left = self._look_ahead(piece.file, file, end)
-                if self.dialect.footer is None:
-                    self._check_end(piece.file, layout, offset, data, BELOW_TOTALS - left)
-                else:
-                    for _ in range(left):
-                        data = data[: last_line(data)[0]]
+                ahead, is_end = self._look_ahead(piece.file, file, end)
+                if is_end:
+                    quoted = ends_quoted(ahead, delimiter)
+                    data += ahead + self._rest_of_row(
+                        piece.file, file, end + len(ahead), quoted, delimiter
+                    )
+                    yield offset, self._without_footer(piece.file, layout, offset, data)
+                    return
                 yield offset, data
                 offset = end
 
-    def _look_ahead(self, file: InputFile, stream: BinaryIO, offset: int) -> tuple[bytes, int]:
-        """The next lines, and how many of the footer's may come before them: -1 if data follows."""
-        lines, left = bytearray(), self.dialect.footer
-        left = BELOW_TOTALS if left is None else left
+    def _look_ahead(self, file: InputFile, stream: BinaryIO, offset: int) -> tuple[bytes, bool]:
+        """The next lines, and whether they are the last, and few enough to be all in a footer."""
+        footer = self.dialect.footer
+        lines, left = bytearray(), footer if isinstance(footer, int) else LAST_LINES
         while left >= 0 and (line := self.rest_of_line(file, stream, offset + len(lines))):
             lines += line
             left -= bool(line.strip(BLANK))
-        return bytes(lines), left
+        return bytes(lines), left >= 0
 
-    def _check_end(
-        self, file: InputFile, layout: Layout, offset: int, block: bytes, following: int
-    ) -> None:
-        """Refuses totals or a note among the file's last rows. `following` more are to come."""
-        doubts = doubtful_ends(block, layout.delimiter, following)
-        for start, below, cells in reversed(list(doubts)):
+    def _without_footer(self, file: InputFile, layout: Layout, offset: int, block: bytes) -> bytes:
+        footer = self.dialect.footer
+        if isinstance(footer, int):
+            return block[: last_lines(block, footer)[0]] if footer else block
+        starts = last_lines(block, LAST_LINES)
+        rows = rows_at(block, starts, layout.delimiter)
+        for index in doubtful_ends(rows) if len(layout.names) > 1 else ():
+            start, cells = starts[index], rows[index]
+            if ends_quoted(block[:start], layout.delimiter.encode()):
+                continue
             lacks = len(layout.names) - len(cells)
             fits = lacks == 0 or (lacks > 0 and 0 < layout.shortest <= len(cells))
-            if not fits or ends_quoted(block[:start], layout.delimiter.encode()):
+            # By default, a row of another width is a bad record.
+            if not (fits or footer):
                 continue
             # It is compared with the file's first rows, so that no cut changes the verdict.
             head, at = self._head(file), offset + start
             above = cells_of(head[layout.start : at], layout.delimiter)
-            if is_footer(cells + [""] * lacks, above, all_above=at <= len(head)):
-                rest = " and what follows" if below else ""
+            is_note = not fits and len(cells) == 1
+            if is_note or is_footer(cells + [""] * lacks, above, all_above=at <= len(head)):
+                if footer:
+                    return block[:start]
                 more = ". There are subtotals above it too" * any(map(says_total, above))
                 raise InputError(
                     f"{file.path}, line {self.line_at(file, at):,} looks like a row of totals or "
-                    f"a note; pass footer={below + 1} to leave it{rest} out, or footer=0 to read "
-                    f"it as data{more}"
+                    "a note; pass footer='auto' to leave it out with what follows, or footer=0 to "
+                    f"read it as data{more}"
                 )
+        return block
 
     def _rest_of_row(
         self, file: InputFile, stream: BinaryIO, offset: int, quoted: bool, delimiter: bytes
@@ -173,21 +187,20 @@ class CsvRows(LineReader):
         return self.line_at(file, last)
 
 
-def doubtful_ends(
-    block: bytes, delimiter: str, following: int = 0
-) -> Iterator[tuple[int, int, list[str]]]:
-    """Last lines that may be no data: each one's start, how many are below it, and its cells."""
-    for below in range(following, BELOW_TOTALS + 1):
-        start, cells = last_line(block, delimiter)
-        if says_total(cells) if below else may_be_footer(cells):
-            yield start, below, cells
-        block = block[:start]
+def last_lines(block: bytes, count: int) -> list[int]:
+    """Where each of the last lines that are not empty starts. The first is 0 if there are fewer."""
+    starts, end = list[int](), len(block)
+    while end and len(starts) < count:
+        while end and block[end - 1] in BLANK:
+            end -= 1
+        starts.append(end := block.rfind(b"\n", 0, end) + 1)
+    return starts[::-1] or [0]
 
 
-def last_line(block: bytes, delimiter: str = ",") -> tuple[int, list[str]]:
-    """Where the last line that is not empty starts, and its cells."""
-    start = block.rfind(b"\n", 0, len(block.rstrip(BLANK))) + 1
-    return start, next(iter(cells_of(block[start:], delimiter)), [])
+def rows_at(block: bytes, starts: list[int], delimiter: str) -> list[list[str]]:
+    """The cells of each line, as if it began a row."""
+    lines = (block[start:end] for start, end in pairwise([*starts, len(block)]))
+    return [next(iter(cells_of(line, delimiter)), []) for line in lines]
 
 
 def cells_of(rows: bytes, delimiter: str) -> list[list[str]]:

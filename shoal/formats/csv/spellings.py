@@ -29,10 +29,12 @@ _PLAINER = {
     f"^({NO_VALUE})$": "",
     rf"^([-(]?){_CURRENCY}|{_CURRENCY}(\)?)$": r"\1\2",
     r"^\((.+)\)$|^(.+)-$": r"-\1\2",
+    r"^\+(\d)": r"\1",
 }
 _MINUS = "\N{MINUS SIGN}"
 _EXACT_FLOATS = 10**15
 _WHOLE = r"(0|[1-9]\d{0,14})"
+_NOT_FINITE = "-?(?i:nan|inf|infinity)"
 _GAPS = " \u00a0\u202f'’"
 
 
@@ -150,7 +152,8 @@ def _numbers(point: str, groups: str) -> list[Spelling]:
         # Lakhs and crores.
         grouped += r"|[1-9]\d?(,\d\d){1,5},\d{3}"
     whole = rf"-?({_WHOLE}|{grouped})"
-    fraction = rf"{whole}(\{point}\d+)?([eE][-+]?\d{{1,2}})?"
+    fraction = rf"{whole}(\{point}\d+)?([eE][-+]?\d{{1,2}})?|{_NOT_FINITE}"
+    fraction += rf"|\+({_WHOLE}|{grouped})\{point}\d{{1,7}}"
     return [
         Spelling(name, kind, partial(_number, kind, groups, point), pattern, f"decimal={point!r}")
         for name, kind, pattern in [
@@ -175,9 +178,9 @@ def _dates() -> list[Spelling]:
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
-_FLOAT = rf"-?(({_WHOLE}\.?|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d{{1,3}})?|(?i:nan|inf|infinity))"
+_FLOAT = rf"-?({_WHOLE}\.?|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d{{1,3}})?|{_NOT_FINITE}"
 # A whole number after a plus may well be a telephone's.
-_FLOAT += rf"|\+{_WHOLE}\.\d{{1,7}}([eE][-+]?\d{{1,3}})?"
+_FLOAT += rf"|\+{_WHOLE}\.(\d{{1,7}}|\d+[eE][-+]?\d{{1,3}})"
 TEXT = _plain("str", pa.string())
 _PLAIN = {
     spelling.name: spelling

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.csv import spellings
-from shoal.formats.csv.evidence import Evidence, begins_with_words, choose, decimal_marks
+from shoal.formats.csv.evidence import Evidence, choose, decimal_marks
 from shoal.formats.csv.joining import join_small
 from shoal.formats.csv.layout import Layout
 from shoal.formats.csv.parsing import parse, repeated_headers
@@ -78,9 +78,6 @@ class CsvSurvey(Reader):
             return
         path, names = piece.file.path, names_of(layout)
         found = Findings(path, layout.delimiter, {name: Evidence(path) for name in names})
-        for at, evidence in enumerate(found.columns.values()):
-            cells = (row[at] for row in layout.sample if at < len(row))
-            evidence.begins_with_words = begins_with_words(cells)
         found.unnamed = frozenset(names) - frozenset(layout.names)
         # How many rows came before each one that could not be parsed.
         gaps: list[int] = []
@@ -116,8 +113,14 @@ class CsvSurvey(Reader):
                 continue
             for (at, evidence), texts in zip(list(open_.items()), block, strict=True):
                 evidence.add(texts)
-                has_words = evidence.words or evidence.is_text
-                if has_words and at < len(header) and pc.index(texts, header[at]).as_py() >= 0:
+                begins_with_words = evidence.rows == len(texts) and (
+                    evidence.words or evidence.is_text
+                )
+                if (
+                    begins_with_words
+                    and at < len(header)
+                    and pc.index(texts, header[at]).as_py() >= 0
+                ):
                     found.recurring = header[at]
                 if evidence.is_text:
                     del open_[at]
