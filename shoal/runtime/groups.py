@@ -82,10 +82,10 @@ class Table:
             yield Pairs(list(islice(keys, len(values))), values)
         groups.clear()
 
-    def divided(self, depth: int) -> list[Table]:
+    def divided(self, count: int, depth: int) -> list[Table]:
         """An empty table for each bucket, which takes over the large groups of its keys."""
-        tables = [Table() for _ in range(spill.BUCKETS)]
-        buckets = partitions_of(list(self.large), spill.BUCKETS, salt=depth + 1).tolist()
+        tables = [Table() for _ in range(count)]
+        buckets = partitions_of(list(self.large), count, salt=depth + 1).tolist()
         for bucket, (key, group) in zip(buckets, self.large.items(), strict=True):
             tables[bucket].large[key] = group
         return tables
@@ -131,7 +131,8 @@ def _grouped(
     held = [spill.divide(attempt, table.drain(), depth) for table in tables]
     buffer.resize(0)
     *rests, passed = (spill.divide(attempt, rest, depth) for rest in (*inputs, passing))
-    for bucket, fresh in enumerate(zip(*(table.divided(depth) for table in tables), strict=True)):
+    divided = (table.divided(spill.bucket_count(attempt), depth) for table in tables)
+    for bucket, fresh in enumerate(zip(*divided, strict=True)):
         parts = [chain(one[bucket], rest[bucket]) for one, rest in zip(held, rests, strict=True)]
         yield from _grouped(attempt, list(fresh), parts, passed[bucket], depth + 1)
 

@@ -165,9 +165,13 @@ def ranges_of(keys: list[Any], bounds: list[Any], ascending: bool) -> NDArray[np
     return found if ascending else np.uint32(last) - found
 
 
-@cmp_to_key
-def _naming_both(one: Any, other: Any) -> int:
+def is_less(one: Any, other: Any) -> bool:
     try:
-        return -1 if one < other else 1
+        return bool(one < other)
     except TypeError:
         raise TypeError(f"cannot sort: the keys {one!r} and {other!r} do not compare") from None
+
+
+@cmp_to_key
+def _naming_both(one: Any, other: Any) -> int:
+    return -1 if is_less(one, other) else 1

@@ -40,7 +40,7 @@ class Overflow:
 
     def read(self, extents: Iterable[Extent]) -> Iterator[frames.Frame]:
         """The disk fetches each extent while the one before it is in use."""
-        for (offset, length), ahead in pairwise(chain(_joined(extents), [(0, 0)])):
+        for (offset, length), ahead in pairwise(chain(joined(extents), [(0, 0)])):
             if sys.platform == "linux" and ahead[0] >= self._start:
                 os.posix_fadvise(self._descriptor, *ahead, os.POSIX_FADV_WILLNEED)
             yield from frames.read_at(self._descriptor, offset, length)
@@ -54,7 +54,7 @@ class Overflow:
             self._patience += new / _SLOWEST - (perf_counter() - began)
 
 
-def _joined(extents: Iterable[Extent]) -> Iterator[Extent]:
+def joined(extents: Iterable[Extent]) -> Iterator[Extent]:
     """Short extents that follow one another as one, which the disk fetches at once."""
     start = end = 0
     for offset, length in extents:

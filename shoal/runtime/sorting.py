@@ -1,23 +1,24 @@
 """A stable sort within the memory budget: sorted runs go to disk, and are merged."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from heapq import heapify, heappop, heapreplace
 from typing import Any
 
+from shoal.protocol.limits import KB
 from shoal.runtime import ordering, origins
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, batch_length, pairs
 from shoal.runtime.memory import size_of
 from shoal.runtime.operator import Operator
-from shoal.runtime.page_cache import Extent
+from shoal.runtime.page_cache import Extent, joined
 from shoal.runtime.spilled import Spill
 
-_RUNS_AT_ONCE = 128
-# A merge holds a frame or two of every run, and is quicker the less memory they take.
-_FRAMES_PER_RUN = 4 * _RUNS_AT_ONCE
-_SHORTEST_FRAME = 16 * 1024
+# A merge holds a frame of every run and some more, and is quicker the less memory they take.
+_FRAMES_PER_RUN = 512
+_SHORTEST_FRAME, _LONGEST_FRAME = 16 * KB, 256 * KB
+_FEWEST_AT_ONCE, _FEWEST_READ = 128, 16
 # What ordering takes for each record, beyond the record.
 _ORDERING = 56
 
@@ -49,17 +50,45 @@ def _taken(whole: Pairs, places: list[int]) -> Pairs:
 
 @dataclass
 class _Run:
-    """What is left of a sorted run: some pairs in memory, and the frames after them."""
+    """What is left of a sorted run: some pairs in memory, and the frames after them.
 
+    The least run is the one whose unread frames can come first.
+    """
+
+    number: int
+    ascending: bool
     frames: Iterator[Batch]
     held: Pairs = field(default_factory=lambda: Pairs([], []))
-    low: int = 0
+    last: Any = None
 
-    def top_up(self) -> bool:
-        if len(self.held) <= self.low and (frame := next(self.frames, None)) is not None:
+    def __lt__(self, other: "_Run") -> bool:
+        if self.number < other.number:
+            return not self._precedes(other.last, self.last)
+        return self._precedes(self.last, other.last)
+
+    def _precedes(self, one: Any, other: Any) -> bool:
+        return ordering.is_less(*((one, other) if self.ascending else (other, one)))
+
+    def read(self) -> bool:
+        if (frame := next(self.frames, None)) is not None:
             _append(self.held, pairs(frame))
-            self.low = len(frame) // 2
-        return len(self.held) > 0
+            self.last = ordering.comparable(self.held.keys[-1], self.ascending)
+        return frame is not None
+
+    def ahead_of(self, least: "_Run") -> int:
+        """How many of the held pairs come before all that is unread."""
+
+        def waits(key: Any) -> bool:
+            key = ordering.comparable(key, self.ascending)
+            # More of the last key may follow in the least run, and must precede later runs' share.
+            if self.number > least.number:
+                return not self._precedes(key, least.last)
+            return self._precedes(least.last, key)
+
+        keys = self.held.keys
+        if self is least:
+            return len(keys)
+        return 0 if not keys or waits(keys[0]) else bisect_left(keys, True, key=waits)
 
 
 def _append(whole: Pairs, more: Pairs) -> None:
@@ -94,7 +123,8 @@ class _Sorter:
         self, whole: Pairs, batches: Iterator[Pairs]
     ) -> Iterator[tuple[Pairs, list[int]]]:
         file, room = Spill(self._attempt), self._buffer.size
-        self._frame_size = max(_SHORTEST_FRAME, room // _FRAMES_PER_RUN)
+        self._frame_size = min(max(_SHORTEST_FRAME, room // _FRAMES_PER_RUN), _LONGEST_FRAME)
+        at_once = max(_FEWEST_AT_ONCE, 2 * room // self._frame_size // 3)
         runs: list[list[Extent]] = []
         missing: list[Extent] = []
         while whole:
@@ -107,9 +137,9 @@ class _Sorter:
         self._buffer.resize(room)
         at = 0
         # Neighbours only, which keeps the sort stable; and no more of them than it takes.
-        while (excess := len(runs) - _RUNS_AT_ONCE) > 0:
+        while (excess := len(runs) - at_once) > 0:
             at = at if at + 1 < len(runs) else 0
-            some = slice(at, at + min(_RUNS_AT_ONCE, excess + 1))
+            some = slice(at, at + min(at_once, excess + 1))
             parts = self._merge(file, runs[some])
             runs[some] = [[extent for part in parts for extent in self._write(file, *part)]]
             at += 1
@@ -120,27 +150,24 @@ class _Sorter:
     def _write(self, file: Spill, whole: Pairs, order: list[int]) -> list[Extent]:
         length = max(1, self._frame_size * len(whole) // size_of(whole))
         starts = range(0, len(order), length)
-        return [file.write(_taken(whole, order[start : start + length])) for start in starts]
+        frames = (_taken(whole, order[start : start + length]) for start in starts)
+        return list(joined(map(file.write, frames)))
 
     def _merge(self, file: Spill, written: list[list[Extent]]) -> Iterator[tuple[Pairs, list[int]]]:
         """Takes all that no unread frame can precede, and lets the built-in sort merge it."""
-        runs = [_Run(file.read(extents)) for extents in written]
-        while runs := [run for run in runs if run.top_up()]:
-            first = ordering.argsort([run.held.keys[-1] for run in runs], self._ascending)[0]
-            bound, ready = runs[first].held.keys[-1], Pairs([], [])
-            for number, run in enumerate(runs):
-                # More of the bound's key may follow in its run, and must precede later runs' share.
-                count = self._before(run.held.keys, bound, inclusive=number <= first)
-                count = len(run.held) if number == first else count
-                _append(ready, run.held.part(0, count))
-                del run.held.keys[:count], run.held.values[:count]
-            yield ready, ordering.argsort(ready.keys, self._ascending)
-
-    def _before(self, keys: list[Any], bound: Any, inclusive: bool) -> int:
-        ordered = partial(ordering.comparable, ascending=self._ascending)
-        bound = ordered(bound)
-        if self._ascending:
-            return (bisect_right if inclusive else bisect_left)(keys, bound, key=ordered)
-        if inclusive:
-            return bisect_left(keys, True, key=lambda key: bool(ordered(key) < bound))
-        return bisect_left(keys, True, key=lambda key: not bound < ordered(key))
+        runs = [_Run(n, self._ascending, file.read(each)) for n, each in enumerate(written)]
+        heapify(unread := [run for run in runs if run.read()])
+        while unread:
+            # Enough to pay for a look at every run, even where all of it comes from one.
+            for _ in range(max(_FEWEST_READ, len(runs) // 2)):
+                if unread and unread[0].read():
+                    heapreplace(unread, unread[0])
+                elif unread:
+                    heappop(unread)
+            ready = Pairs([], [])
+            for run in runs:
+                if count := run.ahead_of(unread[0]) if unread else len(run.held):
+                    _append(ready, run.held.part(0, count))
+                    del run.held.keys[:count], run.held.values[:count]
+            if ready:
+                yield ready, ordering.argsort(ready.keys, self._ascending)
