@@ -131,6 +131,9 @@ def test_csv_as_people_save_it(cut, text):
         ("Report,Sales\nBy,Ann\n\na,n\nx,1\ny,2\nz,3\n", "line 1 or line 4 could be the header"),
         ("a\tn\nw\t1.5\nx\t2.5\ny\t3,50\n", "line 4: '3,50' is unlike"),
         ("n\n1.5\n2.5\n3..50\n4.5\n", "line 4: '3..50' is unlike"),
+        ("Film genres\nAction|Comedy\nDrama|War\n", "a title or the header.*delimiter="),
+        ("a,n\nx,1\ny,2\n\nteam,points\nz,3\n", "line 1 or line 5 could be the header"),
+        ('a,n\r"x\ny",1\rz,2\rTotal,3\r', "looks like a row of totals"),
         ("goals\n+12\n-3\n", r"line 2: '\+12' is unlike .*'goals': int"),
         pytest.param("n\n" + "off\n" * 30 + "1.5\n" * 20_000, "line 2: 'off'", id="words first"),
         ("a,b;c\nx,y;z\n", "could be separated by ',' or by ';'"),
@@ -176,6 +179,15 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
         ("name,n\nx,1\ny,2\nz,\n", {}, [1, 2, None]),
         ("firm,n\nShell,3\nBP,2\nTotal,4\n", {"footer": 0}, [3, 2, 4]),
         ("a;n\nx;-12,50\ny;+2.500,00\nz;NaN\n", {}, [-12.5, 2500.0, math.nan]),
+        ('a,b\nx,y\n"1 High St\nHull",\n', {"footer": "auto"}, ["y", None]),
+        (
+            "a,n,b\nUp,9,x\nIt,7,y\nMean Girls,4,\nBig,8,z\n",
+            {"footer": "auto"},
+            ["x", "y", None, "z"],
+        ),
+        ('a,n\nx,1\n"y\nz",2\n', {"footer": 1}, [1]),
+        ('a,n\r"x\ny",1\rz,2\rTotal,3\r', {"footer": 1}, [1, 2]),
+        ("item,price\nPen,1.5\nCup,2.5\nPrinted mug,\n", {}, [1.5, 2.5, None]),
         ("volts\n+1.23456789E+00\n", {}, [1.23456789]),
         ("code\n+44\n+1\n", {}, ["+44", "+1"]),
         ("goals\n+12\n-3\n", {"types": int}, [12, -3]),
@@ -396,3 +408,15 @@ def test_the_rows_near_the_end_are_each_read_once_at_any_cut(cut, footer):
     for pieces in cut("\n".join(["n", *map(str, numbers)]).encode()):
         rows = read_csv(pieces, footer=footer)
         assert [row["n"] for row in rows] == (numbers[:-2] if footer == 2 else numbers)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("a,n,b\nUp,9,x\nIt,7,y\nTotal Recall,4,\nBig,8,z\n", "line 4 .*footer=2"),
+        ("a,n\nAll Saints,3\nx,1\ny,2\n", "line 2 .*subheader=1"),
+    ],
+)
+def test_auto_refuses_a_row_that_may_well_be_data(tmp_path, text, advice):
+    with pytest.raises(shoal.Error, match=advice):
+        read_csv(folder_of(tmp_path, text), footer="auto", subheader="auto")

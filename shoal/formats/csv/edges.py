@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from enum import IntEnum
 from functools import partial
 from itertools import product
 from statistics import fmean
@@ -25,7 +26,15 @@ _SURELY_TOTAL = re.compile(rf"(?=[A-Z])(?i:{_SUMS}):?")
 _MEAN = re.compile("average|mean", re.IGNORECASE)
 _WORDS = rf"({_SUMS}|sum|overall|{_MEAN.pattern})\b:?"
 _TOTAL = re.compile(rf"^{_WORDS}|\b{_WORDS}$|^all\b", re.IGNORECASE)
-_NOTE = re.compile(r"(sources?|notes?):|(generated|exported|prepared|printed) |\*", re.IGNORECASE)
+_NOTE = re.compile(
+    r"(sources?|notes?):|(generated|exported|prepared|printed) (by|on|at|from|\d)|\*", re.IGNORECASE
+)
+
+
+class Verdict(IntEnum):
+    """Of one row. A doubtful one is refused even with `"auto"`."""
+
+    DATA, DOUBTFUL, NO_DATA = range(3)
 
 
 def is_value(cell: str) -> bool:
@@ -48,7 +57,7 @@ def _gaps(cells: Cells, others: Sequence[Cells]) -> list[int]:
     return [at for at in empty if 2 * sum(is_filled(row, at) for row in others) > len(others)]
 
 
-def is_remark(cells: Cells, others: Sequence[Cells]) -> bool:
+def is_remark(cells: Cells, others: Sequence[Cells], *, is_apart: bool = False) -> bool:
     """Whether a row has no number, and has words where the others have only numbers or dates."""
     if any(map(is_value, cells)):
         return False
@@ -59,7 +68,7 @@ def is_remark(cells: Cells, others: Sequence[Cells]) -> bool:
         return bool(counts)
     ((at, count),) = counts.items()
     # One word beside two numbers, in a row that is otherwise like theirs, shows nothing.
-    return filled[at][0] in "[(" or count + len(cells) - len(filled) > 2
+    return is_apart or filled[at][0] in "[(" or count + len(cells) - len(filled) > 2
 
 
 def _label(cells: Cells) -> str:
@@ -85,49 +94,52 @@ def doubtful_ends(last_rows: Sequence[Cells]) -> list[int]:
     return doubtful[::-1]
 
 
-def is_footer(cells: Cells, above: Sequence[Cells], *, all_above: bool) -> bool:
+def as_footer(cells: Cells, above: Sequence[Cells], *, all_above: bool) -> Verdict:
     """Whether one of the last rows is a note or totals.
 
     `above` are the first rows of its table, or with `all_above`, all the others.
     """
     if _has_one_cell(cells):
         is_note = _NOTE.match(cells[0]) and not any(_NOTE.match(row[0]) for row in above)
-        return bool(is_note and _gaps(cells, above)) or is_remark(cells, above)
+        is_apart = (is_note and _gaps(cells, above)) or is_remark(cells, above)
+        return Verdict.NO_DATA if is_apart else Verdict.DATA
     may_be = says_total(cells) or 0 in _gaps(cells, above)
-    return may_be and is_totals(cells, above, are_all=all_above)
+    return as_totals(cells, above, are_all=all_above) if may_be else Verdict.DATA
 
 
-def is_totals(cells: Cells, others: Sequence[Cells], *, are_all: bool) -> bool:
+def as_totals(cells: Cells, others: Sequence[Cells], *, are_all: bool) -> Verdict:
     """Whether a row that is labelled so, or not at all, would count the others twice."""
     recurs = _label(cells) in map(_label, others)
     cells, others = _bare(cells), [_bare(row) for row in others if not says_total(row)]
     first, *rest = [at for at, cell in enumerate(cells) if cell.strip()]
     label, gaps = cells[first].strip(), _gaps(cells, others)
+    numbers = [at for at in (first, *rest) if is_value(cells[at])]
     is_total = bool(_TOTAL.fullmatch(label))
     # Totals have a label and numbers. A row with a town or a date as well needs more proof.
     is_plain = all(_AMOUNT.fullmatch(cells[at].strip()) for at in rest)
-    if is_total and (_values(others, first) or (is_plain and gaps)):
-        return True
-    numbers = [at for at in (first, *rest) if is_value(cells[at])]
-    if says_total(cells) and numbers and not all(_values(others, at) for at in gaps):
-        return True
+    lacks_words = bool(numbers) and not all(_values(others, at) for at in gaps)
+    if is_total and (_values(others, first) or (is_plain and gaps) or lacks_words):
+        return Verdict.NO_DATA
     if _SURELY_TOTAL.fullmatch(label) and numbers and is_plain and not recurs:
-        return True
+        return Verdict.NO_DATA
+    is_doubtful = lacks_words and "total" in label.casefold()
     for at, point in product(numbers, ".,"):
         total = _number(cells[at], point)
         terms = [_number(cell, point) for cell in _values(others, at)]
         is_near = partial(math.isclose, total, rel_tol=1e-2)
         # A column of years is always near its mean.
         is_varied = is_plain and not all(map(is_near, terms))
-        if _MEAN.match(label) and is_varied and is_near(fmean(terms)):
-            return True
         least = abs(sum(terms)) if says_total(cells) else sum(map(abs, terms))
-        if not are_all and abs(total) > least > 0:
-            return True
         enough = sum(map(bool, terms)) > (1 if is_total or is_plain else 2)
-        if enough and math.isclose(total, sum(terms), rel_tol=1e-4):
-            return True
-    return False
+        if (
+            (_MEAN.match(label) and is_varied and is_near(fmean(terms)))
+            or (not are_all and abs(total) > least > 0)
+            or (enough and math.isclose(total, sum(terms), rel_tol=1e-4))
+        ):
+            if is_total:
+                return Verdict.NO_DATA
+            is_doubtful = True
+    return Verdict.DOUBTFUL if is_doubtful else Verdict.DATA
 
 
 def _bare(cells: Cells) -> Cells:

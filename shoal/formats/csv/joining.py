@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from shoal.formats.csv.edges import LAST_LINES, doubtful_ends, is_value, says_total
 from shoal.formats.csv.layout import SAMPLE_ROWS
 from shoal.formats.csv.quotes import ends_quoted
-from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, last_lines
+from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, last_rows
 from shoal.formats.joined import Joined
 from shoal.formats.splits import Piece
 from shoal.protocol.limits import KB
@@ -65,7 +65,8 @@ class _Run:
 
     def _fits(self, body: bytes) -> bool:
         first = self._first_rows(body)
-        last = cells_of(body[last_lines(body, LAST_LINES)[0] :], self._delimiter)
+        start = last_rows(body, LAST_LINES, self._delimiter.encode())[0]
+        last = cells_of(body[start:], self._delimiter)
         return (
             b"\n" in body
             and not body.startswith(b"\xef\xbb\xbf")

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.compression import format_suffix
-from shoal.formats.csv.edges import is_remark, is_totals, is_value, says_total
+from shoal.formats.csv.edges import Verdict, as_totals, is_remark, is_value, says_total
 from shoal.formats.lines import UnreadableError
 
 # "auto" is as many as look like no data, in each file. `None` refuses such rows.
@@ -118,12 +118,12 @@ def find_layout(
         below = rows[rows.index(header) + 1 :]
         if isinstance(dialect.subheader, int):
             return [header, *below[: dialect.subheader]][-1].stop
-        if (what := _subheader(below)) and not dialect.subheader:
-            raise InputError(
-                f"{path}, line {below[0].line} {what}; pass subheader='auto' to leave it out, or "
-                "subheader=0 to read it as data"
-            )
-        return below[0].stop if what else header.stop
+        verdict, what = _subheader(below)
+        if verdict == Verdict.NO_DATA and dialect.subheader:
+            return below[0].stop
+        if verdict:
+            raise InputError(f"{path}, line {below[0].line} {what}; {advice('subheader', verdict)}")
+        return header.stop
 
     def layout(names: tuple[str, ...], start: int) -> Layout:
         data = [row.cells for row in rows if row.start >= start]
@@ -150,7 +150,7 @@ def find_layout(
                 f"header={line} to replace it with columns=, or header=0 to read it as data"
             )
         return layout(dialect.columns, rows[0].start)
-    header = rows[0] if dialect.header else _find_header(path, rows)
+    header = rows[0] if dialect.header else _find_header(path, rows, delimiter)
     names = dialect.columns or _distinct(cells(header))
     padded = len(names) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
     return replace(layout(names, start_after(header)), header=cells(header), padded=padded)
@@ -169,22 +169,30 @@ def _distinct(headings: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(names.get(at, heading) for at, heading in enumerate(headings))
 
 
-def _subheader(rows: list[_Row]) -> str:
-    """What sets the first row under the header apart from data, if anything does."""
+def _subheader(rows: list[_Row]) -> tuple[Verdict, str]:
+    """Whether the first row under the header is data, and what it looks like if not."""
     if _remark(rows):
-        return "has words above numbers, like a row of units"
+        return Verdict.NO_DATA, "has words above numbers, like a row of units"
     first, *others = [row.cells for row in rows] or [[]]
     # A label that recurs is a value of its column.
     if says_total(first) and others and not any(map(says_total, others)):
         are_all = len(rows) < SAMPLE_ROWS // 2
-        return "looks like a row of totals" if is_totals(first, others, are_all=are_all) else ""
-    return ""
+        return as_totals(first, others, are_all=are_all), "looks like a row of totals"
+    return Verdict.DATA, ""
 
 
-def _remark(rows: list[_Row]) -> int | None:
+def advice(option: str, verdict: Verdict, rows: int = 1) -> str:
+    out = f"{option}='auto' to leave such rows out"
+    if verdict == Verdict.DOUBTFUL:
+        out = f"{option}={rows} to leave so many rows out of every file"
+    return f"pass {out}, or {option}=0 to read it as data"
+
+
+def _remark(rows: list[_Row], *, is_apart: bool = False) -> int | None:
     """The line of the first row, if that is words above numbers."""
     others = [row.cells for row in rows[1:] if len(row.cells) == len(rows[0].cells)]
-    return rows[0].line if others and is_remark(rows[0].cells, others) else None
+    is_words = others and is_remark(rows[0].cells, others, is_apart=is_apart)
+    return rows[0].line if is_words else None
 
 
 def _rows(text: str, delimiter: str, first_line: int) -> list[_Row]:
@@ -276,23 +284,29 @@ def _names_periods(header: _Row, others: list[_Row]) -> bool:
     return is_run and any(map(is_value, below)) and not any(map(period.fullmatch, below))
 
 
-def _find_header(path: str, rows: list[_Row]) -> _Row:
+def _find_header(path: str, rows: list[_Row], delimiter: str) -> _Row:
     titles = _count_titles(rows)
     table = rows[titles:]
     header = table[0]
-    advice = "pass header= with the number of the header's line"
+    which = "pass header= with the number of the header's line"
     is_apart = any(above.stop < below.start for above, below in pairwise(rows[: titles + 1]))
-    if titles and not (is_apart or _is_headed(table) or " " in rows[0].cells[0].strip()):
-        raise InputError(f"{path}: line {rows[0].line} could be a title or the header; {advice}")
+    # The values of a file with one column may hold `;` or `|` without quotes.
+    is_phrase = " " in rows[0].cells[0].strip() and (delimiter in ",\t" or len(rows[0].cells) > 1)
+    if titles and not (is_apart or _is_headed(table) or is_phrase):
+        raise InputError(
+            f"{path}: line {rows[0].line} could be a title or the header; {which}, and "
+            "delimiter=',' if there is one column"
+        )
     if len(table) > 1 and len(header.filled) < len(table[1].filled) and _is_headed(table[1:]):
         raise InputError(
-            f"{path}: line {header.line} or line {table[1].line} could be the header; {advice}"
+            f"{path}: line {header.line} or line {table[1].line} could be the header; {which}"
         )
     for at, (above, row) in enumerate(pairwise(table), 1):
         # Settings or a summary, an empty row, and then the table.
-        if above.stop < row.start and at > 1 and row.cells != header.cells and _remark(table[at:]):
+        is_new = above.stop < row.start and at > 1 and row.cells != header.cells
+        if is_new and _remark(table[at:], is_apart=True):
             raise InputError(
-                f"{path}: line {header.line} or line {row.line} could be the header; {advice}"
+                f"{path}: line {header.line} or line {row.line} could be the header; {which}"
             )
     shape = header.shape
     if _names_periods(header, table[1:]):

@@ -10,8 +10,8 @@ from itertools import pairwise
 from typing import BinaryIO, TypeVar
 
 from shoal.errors import InputError
-from shoal.formats.csv.edges import LAST_LINES, doubtful_ends, is_footer, says_total
-from shoal.formats.csv.layout import Dialect, Layout, find_layout
+from shoal.formats.csv.edges import LAST_LINES, Verdict, as_footer, doubtful_ends, says_total
+from shoal.formats.csv.layout import Dialect, Layout, advice, find_layout
 from shoal.formats.csv.parsing import parse
 from shoal.formats.csv.quotes import BLANK, ends_quoted, is_quoted_at, middle_row, numbered_rows
 from shoal.formats.files import BadRecord
@@ -133,32 +133,30 @@ class CsvRows(LineReader):
         return bytes(lines), left >= 0
 
     def _without_footer(self, file: InputFile, layout: Layout, offset: int, block: bytes) -> bytes:
-        footer = self.dialect.footer
+        footer, delimiter = self.dialect.footer, layout.delimiter.encode()
         if isinstance(footer, int):
-            return block[: last_lines(block, footer)[0]] if footer else block
-        starts = last_lines(block, LAST_LINES)
-        rows = rows_at(block, starts, layout.delimiter)
+            return block[: last_rows(block, footer, delimiter)[0]] if footer else block
+        starts = last_rows(block, LAST_LINES, delimiter)
+        rows = _rows_at(block, starts, layout.delimiter)
         for index in doubtful_ends(rows) if len(layout.names) > 1 else ():
-            start, cells = starts[index], rows[index]
-            if ends_quoted(block[:start], layout.delimiter.encode()):
-                continue
+            cells, at = rows[index], offset + starts[index]
             lacks = len(layout.names) - len(cells)
             fits = lacks == 0 or (lacks > 0 and 0 < layout.shortest <= len(cells))
             # By default, a row of another width is a bad record.
             if not (fits or footer):
                 continue
             # It is compared with the file's first rows, so that no cut changes the verdict.
-            head, at = self._head(file), offset + start
+            head = self._head(file)
             above = cells_of(head[layout.start : at], layout.delimiter)
-            is_note = not fits and len(cells) == 1
-            if is_note or is_footer(cells + [""] * lacks, above, all_above=at <= len(head)):
-                if footer:
-                    return block[:start]
+            verdict = as_footer(cells + [""] * lacks, above, all_above=at <= len(head))
+            is_note = not fits and len(cells) == 1 and any(len(row) > 1 for row in above)
+            if footer and (is_note or verdict == Verdict.NO_DATA):
+                return block[: starts[index]]
+            if verdict:
                 more = ". There are subtotals above it too" * any(map(says_total, above))
                 raise InputError(
                     f"{file.path}, line {self.line_at(file, at):,} looks like a row of totals or "
-                    "a note; pass footer='auto' to leave it out with what follows, or footer=0 to "
-                    f"read it as data{more}"
+                    f"a note; {advice('footer', verdict, len(rows) - index)}{more}"
                 )
         return block
 
@@ -187,20 +185,28 @@ class CsvRows(LineReader):
         return self.line_at(file, last)
 
 
-def last_lines(block: bytes, count: int) -> list[int]:
-    """Where each of the last lines that are not empty starts. The first is 0 if there are fewer."""
+def last_rows(block: bytes, count: int, delimiter: bytes) -> list[int]:
+    """Where each row starts that has some of the last `count` lines which are not empty."""
+
+    def line_start(before: int) -> int:
+        feed = block.rfind(b"\n", 0, before) + 1
+        return max(feed, block.rfind(b"\r", feed, before) + 1)
+
     starts, end = list[int](), len(block)
-    while end and len(starts) < count:
+    while end and count > 0:
         while end and block[end - 1] in BLANK:
             end -= 1
-        starts.append(end := block.rfind(b"\n", 0, end) + 1)
+        start = line_start(end)
+        while ends_quoted(block[:start], delimiter):
+            start = line_start(block[:start].replace(b'""', b"  ").rfind(b'"'))
+        count -= sum(bool(line.strip(BLANK)) for line in block[start:end].splitlines())
+        starts.append(end := start)
     return starts[::-1] or [0]
 
 
-def rows_at(block: bytes, starts: list[int], delimiter: str) -> list[list[str]]:
-    """The cells of each line, as if it began a row."""
-    lines = (block[start:end] for start, end in pairwise([*starts, len(block)]))
-    return [next(iter(cells_of(line, delimiter)), []) for line in lines]
+def _rows_at(block: bytes, starts: list[int], delimiter: str) -> list[list[str]]:
+    rows = (block[start:end] for start, end in pairwise([*starts, len(block)]))
+    return [next(iter(cells_of(row, delimiter)), []) for row in rows]
 
 
 def cells_of(rows: bytes, delimiter: str) -> list[list[str]]:
