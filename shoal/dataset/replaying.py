@@ -7,7 +7,7 @@ from typing import TypeVar
 from shoal.dataset.journal import Journal, is_gone
 from shoal.dataset.stages import Stage, unsent
 from shoal.dataset.submitting import Submitter
-from shoal.errors import Error, JobError, OutputError, UsageError
+from shoal.errors import Error, JobError
 from shoal.protocol.calls import JournalEntry, Memo
 from shoal.runtime import pickling
 from shoal.runtime.endings import Writing
@@ -42,7 +42,7 @@ class Replayer:
         if refusal is None and self._mask(target) not in later:
             try:
                 check()
-            except (OutputError, UsageError) as error:
+            except Error as error:
                 refusal = error
         # That a resumed job was not refused is recorded too, in place of the earlier refusal.
         if refusal or key in history.inherited_memos:

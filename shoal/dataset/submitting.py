@@ -88,7 +88,7 @@ class Submitter:
             _prepare(writing.sink, commit_id)
             self.client.send(OutputPrepared(self.job, self.incarnation, number))
         except BaseException as error:
-            refusal = str(error) if isinstance(error, Exception) else ""
+            refusal = (str(error) or repr(error)) if isinstance(error, Exception) else ""
             # If the job has ended meanwhile, its abort may have come too early.
             if self._is_over(number, clip(self.client.mask(refusal))):
                 with suppress(Exception):

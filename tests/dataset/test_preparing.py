@@ -125,11 +125,15 @@ def test_a_failed_write_makes_no_parent_that_would_refuse_the_next(cramped, plac
 def test_a_refusal_that_was_caught_makes_no_later_write_happen_twice(cluster, place, ending):
     source = f"""
         import contextlib, os, shoal
+        from unittest import mock
 
         class Refusing:
             target = "nowhere"
             def prepare(self, commit_id): raise ConnectionError("no")
             def abort(self, commit_id): pass
+
+        class Silent(Refusing):
+            def prepare(self, commit_id): raise shoal.OutputError
 
         def main(sc, place: str):
             rows, url = sc.parallelize([dict(n=1)]), f"sqlite:///{{place}}/db"
@@ -137,6 +141,12 @@ def test_a_refusal_that_was_caught_makes_no_later_write_happen_twice(cluster, pl
                 rows.write_json(f"{{place}}/passing")
             with contextlib.suppress(shoal.OutputError):
                 rows.write_to(Refusing())
+            with contextlib.suppress(shoal.OutputError):
+                rows.write_to(Silent())
+            away = shoal.ClusterError if os.path.exists(f"{{place}}/passing") else None
+            outage = mock.patch("shoal.storage.folder.LocalFolder.check", side_effect=away)
+            with outage, contextlib.suppress(shoal.ClusterError):
+                rows.write_json(f"{{place}}/away")
             try:
                 rows.write_csv(f"{{place}}/taken")
             except shoal.OutputError:
