@@ -188,6 +188,7 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
         ('a,n\nx,1\n"y\nz",2\n', {"footer": 1}, [1]),
         ('a,n\r"x\ny",1\rz,2\rTotal,3\r', {"footer": 1}, [1, 2]),
         ("item,price\nPen,1.5\nCup,2.5\nPrinted mug,\n", {}, [1.5, 2.5, None]),
+        ("a,n,m\nx,1,5\ny,2,5\nSubtotal,,10\nTax,,1\nTotal,,11\n", {"footer": "auto"}, [5, 5]),
         ("volts\n+1.23456789E+00\n", {}, [1.23456789]),
         ("code\n+44\n+1\n", {}, ["+44", "+1"]),
         ("goals\n+12\n-3\n", {"types": int}, [12, -3]),
@@ -414,6 +415,8 @@ def test_the_rows_near_the_end_are_each_read_once_at_any_cut(cut, footer):
     ("text", "advice"),
     [
         ("a,n,b\nUp,9,x\nIt,7,y\nTotal Recall,4,\nBig,8,z\n", "line 4 .*footer=2"),
+        ("a,n,b\nx,31,p\ny,22,q\nSum,40,\nz,44,r\n", "line 4 .*footer=2"),
+        ('a,n,b\nx,1,p\ny,2,q\nTotal sales,3,\n"Source: a\nb",,\n', "line 4 .*footer=3"),
         ("a,n\nAll Saints,3\nx,1\ny,2\n", "line 2 .*subheader=1"),
     ],
 )

@@ -94,17 +94,21 @@ def doubtful_ends(last_rows: Sequence[Cells]) -> list[int]:
     return doubtful[::-1]
 
 
-def as_footer(cells: Cells, above: Sequence[Cells], *, all_above: bool) -> Verdict:
-    """Whether one of the last rows is a note or totals.
+def as_footer(rows: Sequence[Cells], above: Sequence[Cells], *, all_above: bool) -> Verdict:
+    """Whether a table's last rows begin with a note or totals.
 
-    `above` are the first rows of its table, or with `all_above`, all the others.
+    `above` are its first rows, or with `all_above`, all the others.
     """
+    cells, *below = rows
     if _has_one_cell(cells):
         is_note = _NOTE.match(cells[0]) and not any(_NOTE.match(row[0]) for row in above)
         is_apart = (is_note and _gaps(cells, above)) or is_remark(cells, above)
         return Verdict.NO_DATA if is_apart else Verdict.DATA
     may_be = says_total(cells) or 0 in _gaps(cells, above)
-    return as_totals(cells, above, are_all=all_above) if may_be else Verdict.DATA
+    verdict = as_totals(cells, above, are_all=all_above) if may_be else Verdict.DATA
+    # A row below that is as full as those above may be data, which would go with the footer.
+    fuller = (row for row in below if not (says_total(row) or _has_one_cell(row)))
+    return verdict if all(_gaps(row, above) for row in fuller) else min(verdict, Verdict.DOUBTFUL)
 
 
 def as_totals(cells: Cells, others: Sequence[Cells], *, are_all: bool) -> Verdict:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from shoal.formats.csv.edges import LAST_LINES, doubtful_ends, is_value, says_total
-from shoal.formats.csv.layout import SAMPLE_ROWS
+from shoal.formats.csv.header import SAMPLE_ROWS
 from shoal.formats.csv.quotes import ends_quoted
 from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, last_rows
 from shoal.formats.joined import Joined

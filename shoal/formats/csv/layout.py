@@ -3,31 +3,31 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.compression import format_suffix
-from shoal.formats.csv.edges import Verdict, as_totals, is_remark, is_value, says_total
+from shoal.formats.csv.edges import Verdict
+from shoal.formats.csv.header import (
+    SAMPLE_ROWS,
+    Row,
+    count_titles,
+    find_header,
+    is_headed,
+    remark,
+    subheader,
+    usual_width,
+)
 from shoal.formats.lines import UnreadableError
 
 # "auto" is as many as look like no data, in each file. `None` refuses such rows.
 Count: TypeAlias = int | Literal["auto"] | None
 
 DELIMITERS = ",;\t|"
-SAMPLE_ROWS = 24
 _WITH_COMMA = re.compile(r" *-?\d[\d.]*(,\d+)? *")
-_YEAR = re.compile(r" *(19|20)\d\d *")
-_DATE = re.compile(r" *\d+([-/]\d+){1,2} *")
-# No column is named like an e-mail address, a URL, a UUID or a date with its month in words.
-_NO_NAME = re.compile(
-    r"\s*(\S+@\S+\.[A-Za-z]+|(\w+://|www\.)\S+|[\da-fA-F]{8}(-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
-    r"|(\d\d?[- ][A-Za-z]{3,9}[- ]|[A-Za-z]{3,9} \d\d?, )\d{2,4})\s*"
-)
 
 
 @dataclass(frozen=True)
@@ -82,22 +82,6 @@ class Layout:
     shortest: int = 0
 
 
-class _Row(NamedTuple):
-    cells: list[str]
-    line: int
-    start: int
-    stop: int
-
-    @property
-    def filled(self) -> list[int]:
-        return [index for index, cell in enumerate(self.cells) if cell.strip(" \t")]
-
-    @property
-    def shape(self) -> list[bool]:
-        """Which cells look like values rather than names."""
-        return [is_value(cell) or bool(_NO_NAME.fullmatch(cell[:300])) for cell in self.cells]
-
-
 def find_layout(
     path: str, head: bytes, dialect: Dialect, decode: Callable[[bytes], str]
 ) -> Layout | None:
@@ -108,17 +92,17 @@ def find_layout(
     if not rows:
         return None
 
-    def cells(row: _Row) -> tuple[str, ...]:
+    def cells(row: Row) -> tuple[str, ...]:
         try:
             return tuple(decode(cell.encode("latin-1")).strip() for cell in row.cells)
         except UnreadableError as error:
             raise InputError(f"{path}, line {row.line}: {error}") from None
 
-    def start_after(header: _Row) -> int:
+    def start_after(header: Row) -> int:
         below = rows[rows.index(header) + 1 :]
         if isinstance(dialect.subheader, int):
             return [header, *below[: dialect.subheader]][-1].stop
-        verdict, what = _subheader(below)
+        verdict, what = subheader(below)
         if verdict == Verdict.NO_DATA and dialect.subheader:
             return below[0].stop
         if verdict:
@@ -138,19 +122,19 @@ def find_layout(
     if dialect.columns is not None and not dialect.header:
         # A header that names the same columns is no data, whatever their order.
         wanted = {name.casefold(): name for name in dialect.columns}
-        for row in rows[: _count_titles(rows) + 1] if dialect.header is None else ():
+        for row in rows[: count_titles(rows) + 1] if dialect.header is None else ():
             with suppress(UnreadableError):
                 given = [decode(c.encode("latin-1")).strip().casefold() for c in row.cells]
                 if sorted(given) == sorted(wanted):
                     names = tuple(map(wanted.__getitem__, given))
                     return layout(names, start_after(row))
-        if dialect.header is None and (line := _remark(rows)):
+        if dialect.header is None and (line := remark(rows)):
             raise InputError(
                 f"{path}, line {line} has words above numbers, like a header; pass "
                 f"header={line} to replace it with columns=, or header=0 to read it as data"
             )
         return layout(dialect.columns, rows[0].start)
-    header = rows[0] if dialect.header else _find_header(path, rows, delimiter)
+    header = rows[0] if dialect.header else find_header(path, rows, delimiter)
     names = dialect.columns or _distinct(cells(header))
     padded = len(names) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
     return replace(layout(names, start_after(header)), header=cells(header), padded=padded)
@@ -169,18 +153,6 @@ def _distinct(headings: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(names.get(at, heading) for at, heading in enumerate(headings))
 
 
-def _subheader(rows: list[_Row]) -> tuple[Verdict, str]:
-    """Whether the first row under the header is data, and what it looks like if not."""
-    if _remark(rows):
-        return Verdict.NO_DATA, "has words above numbers, like a row of units"
-    first, *others = [row.cells for row in rows] or [[]]
-    # A label that recurs is a value of its column.
-    if says_total(first) and others and not any(map(says_total, others)):
-        are_all = len(rows) < SAMPLE_ROWS // 2
-        return as_totals(first, others, are_all=are_all), "looks like a row of totals"
-    return Verdict.DATA, ""
-
-
 def advice(option: str, verdict: Verdict, rows: int = 1) -> str:
     out = f"{option}='auto' to leave such rows out"
     if verdict == Verdict.DOUBTFUL:
@@ -188,38 +160,25 @@ def advice(option: str, verdict: Verdict, rows: int = 1) -> str:
     return f"pass {out}, or {option}=0 to read it as data"
 
 
-def _remark(rows: list[_Row], *, is_apart: bool = False) -> int | None:
-    """The line of the first row, if that is words above numbers."""
-    others = [row.cells for row in rows[1:] if len(row.cells) == len(rows[0].cells)]
-    is_words = others and is_remark(rows[0].cells, others, is_apart=is_apart)
-    return rows[0].line if is_words else None
-
-
-def _rows(text: str, delimiter: str, first_line: int) -> list[_Row]:
+def _rows(text: str, delimiter: str, first_line: int) -> list[Row]:
     """The first rows that are not empty."""
     stream = io.StringIO(text, newline="")
     stream.seek(start := 3 if text.startswith("\xef\xbb\xbf") else 0)
     for _ in range(first_line - 1):
         start += len(stream.readline())
-    rows: list[_Row] = []
+    rows: list[Row] = []
     reader, line = csv.reader(stream, delimiter=delimiter), first_line
     with suppress(csv.Error):
         for cells in reader:
             if "".join(cells).strip(" \t"):
-                rows.append(_Row(cells, line, start, stream.tell()))
+                rows.append(Row(cells, line, start, stream.tell()))
                 if len(rows) == SAMPLE_ROWS:
                     break
             start, line = stream.tell(), first_line + reader.line_num
     return rows
 
 
-def _usual_width(rows: list[_Row]) -> tuple[int, int]:
-    """The commonest number of cells above one, and how many rows have it."""
-    widths = Counter(len(row.cells) for row in reversed(rows) if len(row.cells) > 1)
-    return widths.most_common(1)[0] if widths else (1, 0)
-
-
-def _choose_delimiter(path: str, text: str, dialect: Dialect) -> tuple[str, list[_Row]]:
+def _choose_delimiter(path: str, text: str, dialect: Dialect) -> tuple[str, list[Row]]:
     first_line = dialect.header or 1
     if dialect.delimiter:
         return dialect.delimiter, _rows(text, dialect.delimiter, first_line)
@@ -236,7 +195,7 @@ def _choose_delimiter(path: str, text: str, dialect: Dialect) -> tuple[str, list
     return chosen, parsed.get(chosen) or _rows(text, chosen, first_line)
 
 
-def _is_one_column(rows: list[_Row], dialect: Dialect) -> bool:
+def _is_one_column(rows: list[Row], dialect: Dialect) -> bool:
     """Whether one heading stands above numbers with a decimal comma, which need no quotes."""
     if not rows or len(rows[0].cells) > 1 or len(dialect.columns or ()) > 1:
         return False
@@ -244,76 +203,13 @@ def _is_one_column(rows: list[_Row], dialect: Dialect) -> bool:
     return has_commas and all(_WITH_COMMA.fullmatch(",".join(row.cells)) for row in rows[1:])
 
 
-def _score(rows: list[_Row], dialect: Dialect) -> float:
+def _score(rows: list[Row], dialect: Dialect) -> float:
     """The share of the rows that agree on a width, or 0 if this separator makes no table."""
-    width, count = _usual_width(rows)
+    width, count = usual_width(rows)
     if dialect.columns is not None:
         count = sum(len(row.cells) == len(dialect.columns) > 1 for row in rows)
     elif rows and len(rows[0].cells) == 1:
         table = [row for row in rows if len(row.cells) == width]
-        if dialect.header or not (2 * count > len(rows) or _is_headed(table)):
+        if dialect.header or not (2 * count > len(rows) or is_headed(table)):
             return 0
     return count and count / len(rows)
-
-
-def _is_headed(rows: list[_Row]) -> bool:
-    """Whether the first row has only words, and stands above numbers or dates."""
-    return len(rows) > 1 and not any(rows[0].shape) and any(any(row.shape) for row in rows[1:])
-
-
-def _count_titles(rows: list[_Row]) -> int:
-    """A title, a date or a note fills the first cells of its row, and too few to be a header."""
-    width = min(_usual_width(rows)[0], max(row.filled[-1] + 1 for row in rows))
-    for index, row in enumerate(rows[:-1]):
-        is_comment = row.cells[0].startswith("#") and len(row.cells) != len(rows[-1].cells)
-        if not (is_comment or 2 * (row.filled[-1] + 1) <= width):
-            return index
-    return len(rows) - 1
-
-
-def _names_periods(header: _Row, others: list[_Row]) -> bool:
-    """Whether its only values are dates, or years at even steps, above columns that have none."""
-    places = [at for at, is_like_value in enumerate(header.shape) if is_like_value]
-    headings = [header.cells[at] for at in places]
-    below = [row.cells[at] for row in others for at in places if at < len(row.cells)]
-    if all(map(_YEAR.fullmatch, headings)):
-        steps = {int(later) - int(earlier) for earlier, later in pairwise(headings)}
-        is_run, period = len(steps) == 1 and steps != {0}, _YEAR
-    else:
-        is_run, period = len(headings) > 1 and all(map(_DATE.fullmatch, headings)), _DATE
-    return is_run and any(map(is_value, below)) and not any(map(period.fullmatch, below))
-
-
-def _find_header(path: str, rows: list[_Row], delimiter: str) -> _Row:
-    titles = _count_titles(rows)
-    table = rows[titles:]
-    header = table[0]
-    which = "pass header= with the number of the header's line"
-    is_apart = any(above.stop < below.start for above, below in pairwise(rows[: titles + 1]))
-    # The values of a file with one column may hold `;` or `|` without quotes.
-    is_phrase = " " in rows[0].cells[0].strip() and (delimiter in ",\t" or len(rows[0].cells) > 1)
-    if titles and not (is_apart or _is_headed(table) or is_phrase):
-        raise InputError(
-            f"{path}: line {rows[0].line} could be a title or the header; {which}, and "
-            "delimiter=',' if there is one column"
-        )
-    if len(table) > 1 and len(header.filled) < len(table[1].filled) and _is_headed(table[1:]):
-        raise InputError(
-            f"{path}: line {header.line} or line {table[1].line} could be the header; {which}"
-        )
-    for at, (above, row) in enumerate(pairwise(table), 1):
-        # Settings or a summary, an empty row, and then the table.
-        is_new = above.stop < row.start and at > 1 and row.cells != header.cells
-        if is_new and _remark(table[at:], is_apart=True):
-            raise InputError(
-                f"{path}: line {header.line} or line {row.line} could be the header; {which}"
-            )
-    shape = header.shape
-    if _names_periods(header, table[1:]):
-        return header
-    if any(shape) and (len(table) == 1 or any(row.shape == shape for row in table[1:])):
-        raise InputError(
-            f"{path}: line {header.line} looks like data, not a header; name the columns with "
-            f"columns=[…], or pass header={header.line} if it is the header"
-        )
-    return header

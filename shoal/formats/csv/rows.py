@@ -138,6 +138,7 @@ class CsvRows(LineReader):
             return block[: last_rows(block, footer, delimiter)[0]] if footer else block
         starts = last_rows(block, LAST_LINES, delimiter)
         rows = _rows_at(block, starts, layout.delimiter)
+        padded = [cells + [""] * (len(layout.names) - len(cells)) for cells in rows]
         for index in doubtful_ends(rows) if len(layout.names) > 1 else ():
             cells, at = rows[index], offset + starts[index]
             lacks = len(layout.names) - len(cells)
@@ -148,15 +149,16 @@ class CsvRows(LineReader):
             # It is compared with the file's first rows, so that no cut changes the verdict.
             head = self._head(file)
             above = cells_of(head[layout.start : at], layout.delimiter)
-            verdict = as_footer(cells + [""] * lacks, above, all_above=at <= len(head))
+            verdict = as_footer(padded[index:], above, all_above=at <= len(head))
             is_note = not fits and len(cells) == 1 and any(len(row) > 1 for row in above)
             if footer and (is_note or verdict == Verdict.NO_DATA):
                 return block[: starts[index]]
             if verdict:
+                lines = _filled_lines(block[starts[index] :])
                 more = ". There are subtotals above it too" * any(map(says_total, above))
                 raise InputError(
                     f"{file.path}, line {self.line_at(file, at):,} looks like a row of totals or "
-                    f"a note; {advice('footer', verdict, len(rows) - index)}{more}"
+                    f"a note; {advice('footer', verdict, lines)}{more}"
                 )
         return block
 
@@ -199,9 +201,13 @@ def last_rows(block: bytes, count: int, delimiter: bytes) -> list[int]:
         start = line_start(end)
         while ends_quoted(block[:start], delimiter):
             start = line_start(block[:start].replace(b'""', b"  ").rfind(b'"'))
-        count -= sum(bool(line.strip(BLANK)) for line in block[start:end].splitlines())
+        count -= _filled_lines(block[start:end])
         starts.append(end := start)
     return starts[::-1] or [0]
+
+
+def _filled_lines(rows: bytes) -> int:
+    return sum(bool(line.strip(BLANK)) for line in rows.splitlines())
 
 
 def _rows_at(block: bytes, starts: list[int], delimiter: str) -> list[list[str]]:
