@@ -98,9 +98,9 @@ class Fetcher:
     ) -> Iterator[Frame]:
         descriptor = os.open(output_files.path_of(self.scratch, source.attempt), os.O_RDONLY)
         try:
-            extents = output_files.extents_of(descriptor, segment)
-            metrics.bytes_local += sum(length for _, length in extents)
-            yield from Overflow(descriptor, budget).read(extents)
+            if extents := output_files.extents_of(descriptor, segment):
+                metrics.bytes_local += sum(length for _, length in extents)
+                yield from Overflow(descriptor, budget).read(extents)
         finally:
             os.close(descriptor)
 
