@@ -41,9 +41,9 @@ def write(rows: Rows) -> None:
     _upsert(models.Attempt, ("job_id", "stage", "partition", "number"), map(_attempt_row, attempts))
     tally_key = ("job_id", "action", "operator", "partition", "complete")
     _upsert(models.Tally, tally_key, (_tally_row(*tally) for tally in rows.tallies))
-    if notes := list(map(_of_job, rows.notes)):
-        fields = (dict(zip(note, _storable(note.values()), strict=True)) for note in notes)
-        models.Event.objects.bulk_create(models.Event(**each) for each in fields)
+    if rows.notes:
+        notes = (_storable(_of_job(note)) for note in rows.notes)
+        models.Event.objects.bulk_create(models.Event(**note) for note in notes)
 
 
 def read() -> Rows:
@@ -80,8 +80,8 @@ def _json(value: object) -> str | None:
     return _NUL_IN_JSON.sub(r"\1\\\\x00", text) if "u0000" in text else text
 
 
-def _storable(values: Iterable[Any]) -> list[Any]:
-    return [each.replace("\0", "\\x00") if type(each) is str else each for each in values]
+def _storable(row: Row) -> Row:
+    return {name: v.replace("\0", "\\x00") if type(v) is str else v for name, v in row.items()}
 
 
 def _of_job(record: msgspec.Struct) -> Row:
@@ -144,7 +144,7 @@ def _tally_row(job: str, action: int, tally: msgspec.Struct) -> Row:
 
 
 def _upsert(model: type[Model], key: tuple[str, ...], rows: Iterable[Row]) -> None:
-    if listed := list(rows):
+    if listed := list(map(_storable, rows)):
         names = ", ".join(f'"{name}"' for name in listed[0])
         changes = ", ".join(
             f'"{name}" = excluded."{name}"' for name in listed[0] if name not in key
@@ -154,17 +154,17 @@ def _upsert(model: type[Model], key: tuple[str, ...], rows: Iterable[Row]) -> No
         _execute(
             f"INSERT INTO {model._meta.db_table} ({names}) VALUES ({marks}) "
             f"ON CONFLICT ({conflict}) DO UPDATE SET {changes}",
-            [_storable(row.values()) for row in listed],
+            [list(row.values()) for row in listed],
         )
 
 
 def _update(model: type[Model], key: str, rows: Iterable[Row]) -> None:
-    if listed := list(rows):
+    if listed := list(map(_storable, rows)):
         keys = [row.pop(key) for row in listed]
         changes = ", ".join(f'"{name}" = %s' for name in listed[0])
         _execute(
             f'UPDATE {model._meta.db_table} SET {changes} WHERE "{key}" = %s',
-            [[*_storable(row.values()), value] for row, value in zip(listed, keys, strict=True)],
+            [[*row.values(), value] for row, value in zip(listed, keys, strict=True)],
         )
 
 

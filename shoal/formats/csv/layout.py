@@ -81,6 +81,10 @@ class Layout:
     # If not 0, a row with this many fields may leave out the rest.
     shortest: int = 0
 
+    def pads(self, fields: int) -> bool:
+        """Whether a row with so many fields is short, and may be."""
+        return 0 < self.shortest <= fields < len(self.names)
+
 
 def find_layout(
     path: str, head: bytes, dialect: Dialect, decode: Callable[[bytes], str]

@@ -51,7 +51,7 @@ def _parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
         text, lacks = row.text.encode(), row.expected_columns - row.actual_columns
         if not text.strip(BLANK):
             return "skip"
-        if lacks > 0 and 0 < layout.shortest <= row.actual_columns:
+        if layout.pads(row.actual_columns):
             missing[text] = lacks
         else:
             misfits[row.text] = (

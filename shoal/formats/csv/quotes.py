@@ -35,6 +35,11 @@ def ends_quoted(lines: bytes, delimiter: bytes, begins_quoted: bool = False) -> 
     return bool(flips % 2) ^ (begins_quoted and not settled)
 
 
+def last_quote(data: bytes) -> int:
+    """Where the last quote is that is not one of a pair, or -1."""
+    return data.replace(b'""', b"  ").rfind(b'"')
+
+
 def middle_row(rows: bytes, delimiter: bytes) -> int:
     """The start of a row, if possible near the middle, or 0 if there is only one."""
     for at in (middle(rows), rows.find(b"\n") + 1):

@@ -13,7 +13,14 @@ from shoal.errors import InputError
 from shoal.formats.csv.edges import LAST_LINES, Verdict, as_footer, doubtful_ends, says_total
 from shoal.formats.csv.layout import Dialect, Layout, advice, find_layout
 from shoal.formats.csv.parsing import parse
-from shoal.formats.csv.quotes import BLANK, ends_quoted, is_quoted_at, middle_row, numbered_rows
+from shoal.formats.csv.quotes import (
+    BLANK,
+    ends_quoted,
+    is_quoted_at,
+    last_quote,
+    middle_row,
+    numbered_rows,
+)
 from shoal.formats.files import BadRecord
 from shoal.formats.lines import CHUNK, LineReader
 from shoal.formats.splits import Piece
@@ -141,8 +148,7 @@ class CsvRows(LineReader):
         padded = [cells + [""] * (len(layout.names) - len(cells)) for cells in rows]
         for index in doubtful_ends(rows) if len(layout.names) > 1 else ():
             cells, at = rows[index], offset + starts[index]
-            lacks = len(layout.names) - len(cells)
-            fits = lacks == 0 or (lacks > 0 and 0 < layout.shortest <= len(cells))
+            fits = len(cells) == len(layout.names) or layout.pads(len(cells))
             # By default, a row of another width is a bad record.
             if not (fits or footer):
                 continue
@@ -182,7 +188,7 @@ class CsvRows(LineReader):
         for offset, chunk in self.chunks(Piece(file, 0, file.size)):
             if offset >= before:
                 break
-            if (found := chunk[: before - offset].replace(b'""', b"  ").rfind(b'"')) >= 0:
+            if (found := last_quote(chunk[: before - offset])) >= 0:
                 last = offset + found
         return self.line_at(file, last)
 
@@ -200,7 +206,7 @@ def last_rows(block: bytes, count: int, delimiter: bytes) -> list[int]:
             end -= 1
         start = line_start(end)
         while ends_quoted(block[:start], delimiter):
-            start = line_start(block[:start].replace(b'""', b"  ").rfind(b'"'))
+            start = line_start(last_quote(block[:start]))
         count -= _filled_lines(block[start:end])
         starts.append(end := start)
     return starts[::-1] or [0]

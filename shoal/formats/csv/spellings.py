@@ -196,7 +196,7 @@ _PLAIN = {
 _POINT, _COMMA = _numbers(".", "," + _GAPS), _numbers(",", "." + _GAPS)
 # In order of preference.
 SPELLINGS = _PLAIN | {each.name: each for each in [*_POINT, *_COMMA, *_dates()]}
-NUMBERS = frozenset(["int", "float", "int.", "float.", "int,", "float,"])
+_NUMBERS = frozenset(["int", "float", "int.", "float.", "int,", "float,"])
 _BY_TYPE: dict[Any, frozenset[str]] = {
     int: frozenset(["int", "int.", "int,"]),
     float: frozenset(["float", "float.", "float,"]),
@@ -225,7 +225,7 @@ def _plain_numbers(texts: pa.Array) -> frozenset[str] | None:
         return None
     if least is None or not all_match(texts.filter(pc.less(texts, "1")), _PLAIN["int"].pattern):
         return None
-    return NUMBERS if max(-least, most) < _EXACT_FLOATS else frozenset(["int"])
+    return _NUMBERS if max(-least, most) < _EXACT_FLOATS else frozenset(["int"])
 
 
 def rivals(names: Collection[str], decimal: str | None, wanted: Any = None) -> list[Spelling]:
@@ -236,7 +236,7 @@ def rivals(names: Collection[str], decimal: str | None, wanted: Any = None) -> l
     if not fitting or "int" in names or "date" in names:
         return fitting[:1]
     best = fitting[0]
-    if best.name in NUMBERS:
+    if best.name in _NUMBERS:
         # Only 1.234 and 1,234 are whole numbers in one spelling and fractions in the other.
         whole = [name for name in ("int.", "int,") if name in names]
         other = {"int.": "float,", "int,": "float."}.get(whole[0]) if len(whole) == 1 else None

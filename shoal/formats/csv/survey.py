@@ -131,7 +131,7 @@ class CsvSurvey(Reader):
         seen: dict[str, list[Evidence]] = {}
         for found in findings:
             names = matched(list(found.columns), seen)
-            if seen and not any(map(seen.get, names)) and any(seen.values()):
+            if any(seen.values()) and not any(map(seen.get, names)):
                 raise InputError(
                     f"{found.path} shares no column with {findings[0].path}: its first row is "
                     f"{list(found.columns)}. For files with no header, pass columns=[…]"
