@@ -1,7 +1,9 @@
 """JSON Lines, and JSON documents whose outermost array holds the records."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from typing import Any
@@ -20,6 +22,8 @@ from shoal.storage.paths import InputFile
 _decoder = msgspec.json.Decoder()
 _DOCUMENT_BATCH = 1024
 _SAMPLE_LINES = 16
+# Files that were joined without a last line end leave two objects on one line.
+_JOINT = re.compile(rb"\}[ \t]*\{")
 
 
 @dataclass(frozen=True)
@@ -60,24 +64,33 @@ class JsonReader(LineReader):
         return any(map(all, pairwise(values)))
 
     def parse(self, chunk: bytes) -> list[Any]:
-        try:
-            return _decoder.decode_lines(chunk if self.encoding == "utf-8" else self.decode(chunk))
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            lines = self.decode(chunk).split("\n")
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            text = chunk if self.encoding == "utf-8" else self.decode(chunk)
+            if has_one_a_line(chunk, len(values := _decoder.decode_lines(text))):
+                return values
+        lines = self.decode(chunk).split("\n")
         try:
             return [value for line in lines if line.strip() for value in _loads(line)]
         except (json.JSONDecodeError, RecursionError) as error:
-            raise UnreadableError(why_not_json(error), _faults) from None
+            raise UnreadableError(_why_not_a_line(error), _faults) from None
 
     def line_of(self, piece: Piece, index: int) -> int | None:
         if not self.has_lines(piece.file):
             return next(islice(self._document(piece.file), index, None))[0]
         for offset, chunk in self.chunks(piece):
-            numbers = [number for number, _ in filled_lines(chunk)]
-            if index < len(numbers):
-                return self.line_at(piece.file, offset) + numbers[index]
-            index -= len(numbers)
+            lines = filled_lines(chunk)
+            if _JOINT.search(chunk):
+                lines = [each for each in lines for _ in range(self._count(each[1]))]
+            if index < len(lines):
+                return self.line_at(piece.file, offset) + lines[index][0]
+            index -= len(lines)
         return None
+
+    def _count(self, line: bytes) -> int:
+        """A line that cannot be parsed is one bad record."""
+        with suppress(UnreadableError):
+            return len(self.parse(line))
+        return 1
 
     def _document(self, file: InputFile) -> Iterator[tuple[int, Any]]:
         """Each record with its line, holding no more than one of them in memory."""
@@ -95,12 +108,23 @@ def filled_lines(chunk: bytes) -> list[tuple[int, bytes]]:
     return [(number, line) for number, line in numbered_lines(chunk) if line.strip()]
 
 
+def has_one_a_line(chunk: bytes, values: int) -> bool:
+    """The quick parsers also take a value over several lines, unless a chunk ends within it."""
+    lines = chunk.count(b"\n") + (not chunk.endswith(b"\n"))
+    return values == lines or values == len(filled_lines(chunk))
+
+
+def _why_not_a_line(error: json.JSONDecodeError | RecursionError) -> str:
+    is_cut = isinstance(error, json.JSONDecodeError) and not error.doc[error.pos :].strip()
+    return why_not_json(error) + "; a record must end on the line where it begins" * is_cut
+
+
 def _loads(line: str) -> list[Any]:
     """The standard parser knows the column, and takes the NaN that Python itself writes."""
-    try:
-        return _decoder.decode_lines(line)
-    except (msgspec.DecodeError, RecursionError):
-        return [json.loads(line.removeprefix("\ufeff"))]
+    with suppress(msgspec.DecodeError, RecursionError):
+        if len(values := _decoder.decode_lines(line)) == 1 or _JOINT.search(line.encode()):
+            return values
+    return [json.loads(line.removeprefix("\ufeff"))]
 
 
 def _faults(lines: list[str]) -> dict[int, str]:
@@ -110,7 +134,7 @@ def _faults(lines: list[str]) -> dict[int, str]:
             if line.strip():
                 _loads(line)
         except (json.JSONDecodeError, RecursionError) as error:
-            faults[at] = why_not_json(error)
+            faults[at] = _why_not_a_line(error)
     return faults
 
 

@@ -3,6 +3,7 @@
 import json
 from bisect import bisect, bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ from pyarrow import json as arrow_json
 from shoal.errors import InputError, OutputError
 from shoal.formats.columns import to_array, to_batch
 from shoal.formats.files import BadRecord, Reader
-from shoal.formats.json import JsonReader, filled_lines
+from shoal.formats.json import JsonReader, filled_lines, has_one_a_line
 from shoal.formats.records import to_columns
 from shoal.formats.schemas import conform, unify
 from shoal.formats.splits import Piece
@@ -108,13 +109,13 @@ class JsonColumns(ColumnReader):
     def _parse(self, schema: pa.Schema, chunk: bytes) -> pa.RecordBatch | list[Any]:
         options = arrow_json.ParseOptions(schema, unexpected_field_behavior="ignore")
         reading = arrow_json.ReadOptions(use_threads=False, block_size=len(chunk) + 1)
-        try:
+        with suppress(pa.ArrowInvalid):
             table = arrow_json.read_json(pa.BufferReader(chunk), reading, options)
             table.validate(full=not chunk.isascii())
-        except pa.ArrowInvalid:
-            # Python's reader takes what it can, and says why the rest is wrong.
-            return self.json.parse(chunk)
-        return _present(pa.concat_batches(table.to_batches())) if len(table) else []
+            if len(table) and has_one_a_line(chunk, len(table)):
+                return _present(pa.concat_batches(table.to_batches()))
+        # Python's reader takes what it can, and says why the rest is wrong.
+        return self.json.parse(chunk)
 
     def _plain(self, columns: list[str] | None) -> pa.Schema | None:
         """The columns' types, if Arrow's faster parser reads them just as Python's does."""

@@ -3,6 +3,7 @@
 import gzip
 import io
 
+import pyarrow as pa
 import pytest
 
 import shoal
@@ -118,3 +119,24 @@ def test_two_json_values_on_one_line_are_read_whatever_is_near_them(tmp_path, be
     read = JsonReader().values(Piece(file, 0, file.size))
     values = [value for batch in read if isinstance(batch, list) for value in batch]
     assert values[-2:] == [{"n": 1}, {"n": 2}]
+
+
+def test_records_after_a_line_with_two_are_named_by_their_own_lines(tmp_path):
+    lines = ['{"n": 0}', '{"n": 1}{"n": 2}', "", "{", '{"n": "}{"}', "3 4", '{"n": 5}']
+    (path := tmp_path / "a.jsonl").write_text("\n".join(lines))
+    (file,) = list_inputs(path, None)
+    named = [JsonReader().line_of(Piece(file, 0, file.size), index) for index in range(7)]
+    assert named == [1, 2, 2, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize("schema", [None, pa.schema({"n": pa.int64()})])
+def test_a_json_record_over_two_lines_is_refused_wherever_the_file_is_cut(tmp_path, schema):
+    (path := tmp_path / "a.jsonl").write_text('{"n": 0}\n{"n":\n1}\n{"n": 2}\n')
+    (file,) = list_inputs(path, None)
+    reader = JsonColumns(JsonReader(), schema)
+    for cut in range(1, file.size + 1):
+        pieces = Piece(file, 0, cut), Piece(file, cut, file.size)
+        found = [each for piece in pieces for each in reader.scan(piece, ["n"], ())]
+        bad = [each for each in found if isinstance(each, BadRecord)]
+        assert [each.origin for each in bad] == [f"{file.path}, line {n}" for n in (2, 3)]
+        assert "must end on the line where it begins" in bad[0].error
