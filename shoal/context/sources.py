@@ -50,6 +50,7 @@ class Sources:
         subheader: int | Literal["auto"] | None = None,
         footer: int | Literal["auto"] | None = None,
         ragged: bool = False,
+        quotes: bool | None = None,
         decimal: str | None = None,
         encoding: str = "utf-8",
     ) -> Dataset[dict[str, Any]]:
@@ -60,6 +61,7 @@ class Sources:
         `subheader` rows under the header and `footer` lines at the end are left out; with "auto",
         those that look like units, totals or notes.
         With `ragged`, a row may leave out its empty last fields.
+        With `quotes=False`, a quote is text like any other character.
         """
         from shoal.dataset.table_reading import read_csv
 
@@ -74,6 +76,7 @@ class Sources:
             subheader=subheader,
             footer=footer,
             ragged=ragged,
+            quotes=quotes,
             decimal=decimal,
             encoding=encoding,
         )

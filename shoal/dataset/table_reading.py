@@ -14,7 +14,7 @@ from shoal.dataset.session import Session
 from shoal.dataset.steps import Step, plan
 from shoal.dataset.surveys import survey
 from shoal.errors import InputError, UsageError
-from shoal.formats.csv.layout import Dialect
+from shoal.formats.csv.dialect import Dialect
 from shoal.formats.csv.rows import CsvRows
 from shoal.formats.csv.survey import CsvSurvey
 from shoal.formats.json import JsonReader
@@ -77,6 +77,7 @@ def read_csv(
     subheader: int | Literal["auto"] | None = None,
     footer: int | Literal["auto"] | None = None,
     ragged: bool = False,
+    quotes: bool | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
 ) -> Dataset[dict[str, Any]]:
@@ -89,7 +90,7 @@ def read_csv(
             raise UsageError("a list of types= needs as many columns=; or pass a dict")
         types = dict(zip(columns, types, strict=True))
     names = None if columns is None else tuple(columns)
-    rows = CsvRows(encoding, Dialect(delimiter, names, header, subheader, footer, ragged))
+    rows = CsvRows(encoding, Dialect(delimiter, names, header, subheader, footer, ragged, quotes))
     named, default = (dict(types), None) if isinstance(types, Mapping) else ({}, types)
     finder = CsvSurvey(rows, named, default, decimal)
     shares = divide(files, check_partitions(partitions), session.parallelism, rows.splits)

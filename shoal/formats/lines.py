@@ -28,6 +28,7 @@ _SIGNATURES = {
     b"\x1f\x8b": "it is compressed with gzip, so its name must end in .gz",
     b"\x28\xb5\x2f\xfd": "it is compressed with zstd, so its name must end in .zst",
     b"BZh91AY&SY": "it is compressed with bzip2, so its name must end in .bz2",
+    b"\xfd7zXZ": "it is compressed with xz, so unpack it, or use gzip, bzip2 or zstd",
     b"PAR1\x15": "it is a Parquet file, so use read_parquet",
     b"PK\x03\x04": "it is a zip archive or a workbook, so unpack it or save it as text",
     b"\xd0\xcf\x11\xe0": "it is a workbook, so save it as text",

@@ -21,6 +21,9 @@ class TextReader(LineReader):
 
     def lines(self, chunk: bytes) -> list[str]:
         text = self.decode(chunk)
+        if "\ufeff" in text:
+            # Files that were joined with `cat` keep their marks.
+            text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
         lines = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
         if not lines[-1]:
             lines.pop()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import shoal
 from shoal.formats import Piece
-from shoal.formats.csv.layout import Dialect
+from shoal.formats.csv.dialect import Dialect
 from shoal.formats.csv.reader import CsvReader
 from shoal.formats.csv.rows import CsvRows
 from shoal.formats.csv.spellings import declared
@@ -40,9 +40,11 @@ FIELD = st.sampled_from(["a", '5" disk', 'x""', '"a\nb"', '"\n"', '",\n,"', '"""
 def test_csv_at_any_cut_is_what_one_sequential_reader_gives(cut, rows, below):
     text = "\n".join(["one,two", *rows, *["x,y"] * below])
     expected = list(csv.DictReader(io.StringIO(text, newline="")))
+    # By default, text after a closing quote is refused.
+    given = {"delimiter": ",", "quotes": True if '"q"r' in text else None}
     for pieces in cut(text.encode()):
         for footer in (None, 0):
-            assert read_csv(pieces, str, delimiter=",", header=1, footer=footer) == expected
+            assert read_csv(pieces, str, header=1, footer=footer, **given) == expected
 
 
 CLEAN = [
@@ -105,7 +107,7 @@ def test_csv_as_people_save_it(cut, text):
         ("a,b,c\n1,2\n3,4\n", "line 2: it has 2 fields"),
         ("a,b\n1,2\n3,4,\n", "line 3: it has 3 fields"),
         ("name,note,town\nbob,good but\nlate,Rome\ncy,ok,Bern\n", "line 2: it has 2 fields"),
-        ("Report,Sales\nBy,Ann\nitem,n,price\na,1,2\n", "line 3: .*pass header="),
+        ("Report,Sales\nBy,Ann\nitem,n,price\na,1,2\n", "line 1 or line 3 could be the header"),
         ("app,v\nx,1.9\ny,1.10\n", "both 1.9 and 1.10, so it may hold versions"),
         ("sample,mass\nID,kg\nx,1\ny,2\nz,3\n", "line 2 has words above numbers"),
         ("rain\n0.5\n0.1\nND\n0.0\n1.2\n", "line 4: 'ND' is unlike"),
@@ -136,6 +138,27 @@ def test_csv_as_people_save_it(cut, text):
         ('a,n\r"x\ny",1\rz,2\rTotal,3\r', "looks like a row of totals"),
         ("goals\n+12\n-3\n", r"line 2: '\+12' is unlike .*'goals': int"),
         pytest.param("n\n" + "off\n" * 30 + "1.5\n" * 20_000, "line 2: 'off'", id="words first"),
+        ('n\tt\n1\t"Best day\n2\tx\n3\tsaid "wow"\n', "line 2: a field goes on.*quotes=False"),
+        ('n,t\n1,x\n2,"Low" live\n', "line 3: a field goes on after its closing quote"),
+        ('n,t\n1,5" disk\n2,"a \\"b\\" c"\n', "line 3: a field goes on after its closing quote"),
+        ('word\ttag\n"\tP\nhi\tN\n"\tP\n', "line 2: a quote joins lines.*quotes=False"),
+        ('n,shop,m\n1,x,1\n2,",2\n3,",3\n', "line 3: a quote joins lines"),
+        ('who,picks\nx,2\ny,"1,3"\n', "'1,3', which may be lists; pass decimal=','"),
+        ("day\n3/14/2024\n3/15/24\n", "line 3: '3/15/24' is no date, or not spelled like"),
+        ("day\n2024-02-28\n2024-02-30\n", "line 3: '2024-02-30' is no date"),
+        ("day\n14/03/2024\n03/14/2024\n", "line 3: '03/14/2024' is no date, or not spelled"),
+        ("born\n14/03/55\n", "'14/03/55', whose years have two digits"),
+        ("day\n24/03/14\n24/03/15\n", "whose years have two digits"),
+        ("a;day\nx;14.03.24\n", "two digits.*'%d.%m.%y'"),
+        ("Contacts, March\n\nname,town\nx,y\n", "line 1 or line 3 could be the header"),
+        (",,Staff,\nWho,Team,Town,Role\nw,x,y,z\n", "line 1 or line 2 could be the header"),
+        ("Account:,Main,\nFor:,May,\nDay,Text,Sum\n1,x,2\n", "line 1 or line 3 could be"),
+        ("Sales, March\nitem,n\nx,1\ny,2\nz,3\n", "If it is the header, pass header=2"),
+        ("A comment\nGood, but slow\nFine, thanks\n", "line 1 could be a title or the header"),
+        ("t,m\nTime,Mass\ns,kg\n1,2\n3,4\n5,6\n", "line 2 begins 2 rows of words.*subheader=2"),
+        pytest.param("note\n" * 30 + "a\tb\n" + "1\t2\n" * 9, "later lines.*header=", id="notes"),
+        ("name,town\nx,y\nname,town\nz,y\n", "line 3: it repeats the header.*subheader='auto'"),
+        ("a,n\nx,1\ny,2\nTotale,3\n", "line 4 looks like a row of totals"),
         ("a,b;c\nx,y;z\n", "could be separated by ',' or by ';'"),
         ("a,b\n1,caf\xe9\n", "line 2: byte 0xe9 is not utf-8.*encoding="),
     ],
@@ -148,6 +171,31 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
 @pytest.mark.parametrize(
     ("text", "options", "last"),
     [
+        ('n\tt\n1\t"Best\n2\tsaid "wow"\n3\t"\n', {"quotes": False}, ['"Best', 'said "wow"', '"']),
+        ('n\tt\n1\t"if x:\n\tpass"\n', {"quotes": True}, ["if x:\n\tpass"]),
+        ('n,t\n1,"a, b\nc, d"\n', {}, ["a, b\nc, d"]),
+        ('"n", "t"\n1, "a, ""b""\nc" \n2,  "d"\n3, e\n', {"footer": 0}, ['a, "b"\nc', "d", "e"]),
+        ("1, x\n2, y\n", {"columns": ("n", "t")}, ["x", "y"]),
+        ("n,t\n1, x\n2, y\n", {}, [" x", " y"]),
+        ('a,price\nx,"1,50"\n', {}, [1.5]),
+        ("day\n2024-03-14\n0000-00-00\n", {}, [dt.date(2024, 3, 14), None]),
+        ("day\n3/14/24\n", {}, [dt.date(2024, 3, 14)]),
+        ("day\n14.03.24\n", {"types": {"day": "%d.%m.%y"}}, [dt.date(2024, 3, 14)]),
+        (
+            "at\n3/14/2024 10:30\n3/15/2024\n",
+            {},
+            [dt.datetime(2024, 3, 14, 10, 30), dt.datetime(2024, 3, 15)],
+        ),
+        ("code\n20-45-77\n1.2.3\n", {}, ["20-45-77", "1.2.3"]),
+        ("team,coach\nHull City,x\nLeeds,y\n", {}, ["x", "y"]),
+        pytest.param("# a note, or two\n" * 30 + "# end\na\tn\nx\t1\n", {}, [1], id="comments"),
+        ("# x,y\n1,2\n", {}, [2]),
+        ("sep=,\nname,town\nx,y\n", {}, ["y"]),
+        (" id | name \n----+------\n  1 | x\n(1 row)\n", {"footer": "auto"}, ["x"]),
+        ("name,town\nx,y\nname,town\nz,w\n", {"subheader": "auto"}, ["y", "w"]),
+        ("name,town\nx,y\nname,town\n", {"subheader": 0}, ["y", "town"]),
+        ("0,1\n1,1\n0,1\n", {"header": 1, "subheader": 0}, [1, 1]),
+        ("a,n\nx,3\ny,4\n*z,\nw,\n", {"footer": "auto"}, [3, 4, None, None]),
         ("id\n12E3\n4567\n", {}, ["12E3", "4567"]),
         ("x\n1e5\n2\n", {}, [1e5, 2.0]),
         ("ohms\n10e3\n470e3\n220\n", {}, [10e3, 470e3, 220.0]),
@@ -417,9 +465,32 @@ def test_the_rows_near_the_end_are_each_read_once_at_any_cut(cut, footer):
         ("a,n,b\nUp,9,x\nIt,7,y\nTotal Recall,4,\nBig,8,z\n", "line 4 .*footer=2"),
         ("a,n,b\nx,31,p\ny,22,q\nSum,40,\nz,44,r\n", "line 4 .*footer=2"),
         ('a,n,b\nx,1,p\ny,2,q\nTotal sales,3,\n"Source: a\nb",,\n', "line 4 .*footer=3"),
+        ("a,b,c,n\nx,p,q,1\ny,p,q,2\nTotal,,,3\nz,p,,4\n", "line 4 .*footer=2"),
+        ("a,b,n\nx,p,1\ny,q,2\nTotal,,3\nTotal Wine,q,4\n", "line 4 .*footer=2"),
+        ("a,b,n\n1,p,1\n2,q,2\n3\n", "line 4: it has 1 fields"),
         ("a,n\nAll Saints,3\nx,1\ny,2\n", "line 2 .*subheader=1"),
     ],
 )
 def test_auto_refuses_a_row_that_may_well_be_data(tmp_path, text, advice):
     with pytest.raises(shoal.Error, match=advice):
         read_csv(folder_of(tmp_path, text), footer="auto", subheader="auto")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,Ulm\ny,Bonn\nz,Ulm\n", "'Ulm' is also a value"),
+        ("day\n14/03/2024\n15/03/2024\n03/16/2024\n", "'03/16/2024' is no date"),
+        ("name,town\nx,y\nz,w\nname,town\n", "line 4: it repeats the header"),
+        ('n\tt\n1\t"Best\n2\tx\n3\t"wow" too\n4\ty\n', "line 2: a field goes on"),
+    ],
+)
+def test_a_refusal_does_not_depend_on_the_cut(cut, text, cause):
+    for pieces in cut(text.encode()):
+        with pytest.raises(shoal.Error, match=cause):
+            read_csv(pieces, footer=0)
+
+
+def test_rows_after_a_repeated_header_are_named_by_their_own_lines(tmp_path):
+    (piece,) = folder_of(tmp_path, "a,n\nx,1\na,n\ny,2\n")
+    assert [CsvRows().line_of(piece, index) for index in (0, 1)] == [2, 4]

@@ -125,3 +125,8 @@ def test_short_rows_are_read_when_asked_in_python_and_in_sql(sc, tmp_path):
     rows = [{"a": "x", "n": 1}, {"a": "y", "n": None}]
     assert sc.read_csv(path, ragged=True).collect() == rows
     assert sc.sql(f"FROM read_csv('{path}', null_padding = true) ORDER BY a").collect() == rows
+
+
+def test_joined_text_files_lose_each_byte_order_mark(cut):
+    for pieces in cut("\ufeffa\n\ufeffb\ufeff\n".encode()):
+        assert read(TextReader(), pieces) == ["a", "b\ufeff"]

@@ -215,3 +215,11 @@ def test_whole_numbers_share_a_column_with_other_numbers(sc, tmp_path, kind, val
 def test_a_key_that_begins_with_a_dot_hides_no_folder(sc, tmp_path):
     sc.parallelize([{".k": "a", "v": 1}]).write_json(tmp_path / "out", partition_by=".k")
     assert sc.read_json(tmp_path / "out").collect() == [{".k": "a", "v": 1}]
+
+
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_rows_that_look_like_totals_units_or_a_header_come_back(sc, tmp_path, partitions):
+    pairs = [("word", "n"), ("x", "1"), ("y", "2"), ("word", "n"), ("z", "3"), ("Total", "6")]
+    rows = [{"word": word, "n": n} for word, n in pairs]
+    sc.parallelize(rows, partitions).write_csv(tmp_path / "out")
+    assert sc.read_csv(tmp_path / "out").collect() == rows

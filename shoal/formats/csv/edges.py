@@ -20,14 +20,16 @@ _NO_WORD = re.compile(rf"{NO_VALUE}|(?i:nan|-?inf(inity)?)|[-+$<>(]?[\w.,-]*\d[\
 _AMOUNT = re.compile(r"[-+]?[\d.,: ]*")
 # In Latin-1, a currency sign or a no-break space may be several characters.
 _SIGNS = re.compile(r"[$%)\s\x80-\xff]")
-_SUMS = r"(Grand |Sub-?)?Totals?|Summe|Gesamt(ergebnis|summe)?|Total g.{1,2}n.{1,2}ral"
+_SUMS = r"(Grand |Sub-?)?Total[set]?|Summ[ae]|Gesamt(ergebnis|summe)?|Total g.{1,2}n.{1,2}ral|"
+_SUMS += "Totaal|Razem|Toplam|Итого|合計|合计|总计".encode().decode("latin-1")
 # These are seldom names, except in lower case, as in a count of words.
-_SURELY_TOTAL = re.compile(rf"(?=[A-Z])(?i:{_SUMS}):?")
+_SURELY_TOTAL = re.compile(rf"(?![a-z])(?i:{_SUMS}):?")
 _MEAN = re.compile("average|mean", re.IGNORECASE)
-_WORDS = rf"({_SUMS}|sum|overall|{_MEAN.pattern})\b:?"
+_WORDS = rf"({_SUMS}|sum|overall|{_MEAN.pattern})(?!\w):?"
 _TOTAL = re.compile(rf"^{_WORDS}|\b{_WORDS}$|^all\b", re.IGNORECASE)
 _NOTE = re.compile(
-    r"(sources?|notes?):|(generated|exported|prepared|printed) (by|on|at|from|\d)|\*", re.IGNORECASE
+    r"(sources?|notes?):|(generated|exported|prepared|printed) (by|on|at|from|\d)|\*\S* ",
+    re.IGNORECASE,
 )
 
 
@@ -106,9 +108,11 @@ def as_footer(rows: Sequence[Cells], above: Sequence[Cells], *, all_above: bool)
         return Verdict.NO_DATA if is_apart else Verdict.DATA
     may_be = says_total(cells) or 0 in _gaps(cells, above)
     verdict = as_totals(cells, above, are_all=all_above) if may_be else Verdict.DATA
-    # A row below that is as full as those above may be data, which would go with the footer.
-    fuller = (row for row in below if not (says_total(row) or _has_one_cell(row)))
-    return verdict if all(_gaps(row, above) for row in fuller) else min(verdict, Verdict.DOUBTFUL)
+    # Rows below may be data, which would go with the footer, unless they lead to more totals.
+    rest = [row for row in below if not _has_one_cell(row)]
+    is_closed = not rest or _TOTAL.fullmatch(_label(rest[-1]))
+    is_sparse = all(_gaps(row, above) or _TOTAL.fullmatch(_label(row)) for row in rest)
+    return verdict if is_closed and is_sparse else min(verdict, Verdict.DOUBTFUL)
 
 
 def as_totals(cells: Cells, others: Sequence[Cells], *, are_all: bool) -> Verdict:

@@ -6,9 +6,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from shoal.errors import InputError
+from shoal.formats.csv.dialect import SAMPLE_ROWS
 from shoal.formats.csv.edges import Verdict, as_totals, is_remark, is_value, says_total
 
-SAMPLE_ROWS = 24
+# What columns are so often called that a row of them is a header.
+HEADING = re.compile(
+    r"(.*[ _])?(id|name|type|word|field|column|key|value|label|title|text|description|category)"
+    r"|(\w+_)?(e-?mail|phone|address|city|country|date)",
+    re.IGNORECASE,
+)
+_MOST_SUBHEADERS = 3
 _YEAR = re.compile(r" *(19|20)\d\d *")
 _DATE = re.compile(r" *\d+([-/]\d+){1,2} *")
 # No column is named like an e-mail address, a URL, a UUID or a date with its month in words.
@@ -27,6 +34,10 @@ class Row(NamedTuple):
     @property
     def filled(self) -> list[int]:
         return [index for index, cell in enumerate(self.cells) if cell.strip(" \t")]
+
+    @property
+    def headings(self) -> list[str]:
+        return [cell for cell in map(str.strip, self.cells) if HEADING.fullmatch(cell[:80])]
 
     @property
     def shape(self) -> list[bool]:
@@ -68,30 +79,45 @@ def _names_periods(header: Row, others: list[Row]) -> bool:
     return is_run and any(map(is_value, below)) and not any(map(period.fullmatch, below))
 
 
+def _rival(table: list[Row]) -> Row | None:
+    """A later row that may be the header, if those above it are a title or settings."""
+    header, widest = table[0], 0
+    for at, (above, row) in enumerate(pairwise(table), 1):
+        widest = max(widest, len(above.filled))
+        if any(row.shape) or row.cells == header.cells:
+            continue
+        is_fuller, is_apart = len(row.filled) > widest, above.stop < row.start
+        if is_fuller and is_headed(table[at:]):
+            return row
+        if at > 1 and is_apart and remark(table[at:], is_apart=True):
+            return row
+        # Among words alone, only usual headings or a column with no name tell the two apart.
+        if at == 1 and not any(any(map(is_value, each.cells)) for each in table[2:]):
+            is_unnamed = is_fuller and bool(set(row.filled[1:]) - set(header.filled))
+            is_usual = any(" " not in cell for cell in row.headings) and not header.headings
+            if is_unnamed or (is_usual and len(table) > 2):
+                return row
+    return None
+
+
 def find_header(path: str, rows: list[Row], delimiter: str) -> Row:
     titles = count_titles(rows)
     table = rows[titles:]
     header = table[0]
     which = "pass header= with the number of the header's line"
     is_apart = any(above.stop < below.start for above, below in pairwise(rows[: titles + 1]))
-    # The values of a file with one column may hold `;` or `|` without quotes.
-    is_phrase = " " in rows[0].cells[0].strip() and (delimiter in ",\t" or len(rows[0].cells) > 1)
+    # The values of a file with one column may hold `,`, `;` or `|` without quotes.
+    has_columns = delimiter == "\t" or len(rows[0].cells) > 1 or header.headings
+    is_phrase = " " in rows[0].cells[0].strip() and has_columns
     if titles and not (is_apart or is_headed(table) or is_phrase):
         raise InputError(
             f"{path}: line {rows[0].line} could be a title or the header; {which}, and "
             "delimiter=',' if there is one column"
         )
-    if len(table) > 1 and len(header.filled) < len(table[1].filled) and is_headed(table[1:]):
+    if rival := _rival(table):
         raise InputError(
-            f"{path}: line {header.line} or line {table[1].line} could be the header; {which}"
+            f"{path}: line {header.line} or line {rival.line} could be the header; {which}"
         )
-    for at, (above, row) in enumerate(pairwise(table), 1):
-        # Settings or a summary, an empty row, and then the table.
-        is_new = above.stop < row.start and at > 1 and row.cells != header.cells
-        if is_new and remark(table[at:], is_apart=True):
-            raise InputError(
-                f"{path}: line {header.line} or line {row.line} could be the header; {which}"
-            )
     shape = header.shape
     if _names_periods(header, table[1:]):
         return header
@@ -110,13 +136,22 @@ def remark(rows: list[Row], *, is_apart: bool = False) -> int | None:
     return rows[0].line if is_words else None
 
 
-def subheader(rows: list[Row]) -> tuple[Verdict, str]:
-    """Whether the first row under the header is data, and what it looks like if not."""
+def subheader(rows: list[Row]) -> tuple[Verdict, int, str]:
+    """Whether the first rows under the header are data; if not, how many, and what they seem."""
+    words = next((at for at, row in enumerate(rows) if any(map(is_value, row.cells))), 0)
+    if 1 < words <= _MOST_SUBHEADERS and _are_above_values(rows[0], rows[words:]):
+        return Verdict.DOUBTFUL, words, f"begins {words} rows of words above numbers, like units"
     if remark(rows):
-        return Verdict.NO_DATA, "has words above numbers, like a row of units"
+        return Verdict.NO_DATA, 1, "has words above numbers, like a row of units"
     first, *others = [row.cells for row in rows] or [[]]
     # A label that recurs is a value of its column.
     if says_total(first) and others and not any(map(says_total, others)):
         are_all = len(rows) < SAMPLE_ROWS // 2
-        return as_totals(first, others, are_all=are_all), "looks like a row of totals"
-    return Verdict.DATA, ""
+        return as_totals(first, others, are_all=are_all), 1, "looks like a row of totals"
+    return Verdict.DATA, 0, ""
+
+
+def _are_above_values(row: Row, below: list[Row]) -> bool:
+    """Whether it has words above two or more columns of numbers or dates."""
+    columns = zip(row.cells, *(each.cells for each in below), strict=False)
+    return sum(is_remark([word], [[cell] for cell in cells]) for word, *cells in columns) > 1

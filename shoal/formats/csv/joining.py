@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 
+from shoal.formats.csv.dialect import SAMPLE_ROWS
 from shoal.formats.csv.edges import LAST_LINES, doubtful_ends, is_value, says_total
-from shoal.formats.csv.header import SAMPLE_ROWS
-from shoal.formats.csv.quotes import ends_quoted
+from shoal.formats.csv.quotes import Marks, ends_quoted
 from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, last_rows
 from shoal.formats.joined import Joined
 from shoal.formats.splits import Piece
@@ -51,7 +51,7 @@ class _Run:
         self._lines = data.count(b"\n")
         layout = rows.layout(self.piece().file)
         self._top = data[: layout.start] if layout else b""
-        self._delimiter = layout.delimiter if layout else ","
+        self._marks = layout.marks if layout else Marks(b",")
         self._width = len(layout.names) if layout else 0
         body = data[len(self._top) :]
         self._has_values = _begins_with_values(self._first_rows(body))
@@ -61,19 +61,19 @@ class _Run:
         self._is_open = bool(is_plain and is_clear and self._fits(body))
 
     def _first_rows(self, body: bytes) -> list[list[str]]:
-        return cells_of(b"\n".join(body.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]), self._delimiter)
+        return cells_of(b"\n".join(body.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]), self._marks)
 
     def _fits(self, body: bytes) -> bool:
         first = self._first_rows(body)
-        start = last_rows(body, LAST_LINES, self._delimiter.encode())[0]
-        last = cells_of(body[start:], self._delimiter)
+        start = last_rows(body, LAST_LINES, self._marks)[0]
+        last = cells_of(body[start:], self._marks)
         return (
             b"\n" in body
             and not body.startswith(b"\xef\xbb\xbf")
             and _begins_with_values(first) == self._has_values
             # Rows of other widths must not change what another file's first rows show.
             and set(map(len, first)) <= {self._width}
-            and not ends_quoted(body, self._delimiter.encode())
+            and not ends_quoted(body, self._marks)
             and not any(map(says_total, first[:1]))
             and (self._width == 1 or not doubtful_ends(last))
         )

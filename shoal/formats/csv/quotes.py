@@ -5,33 +5,66 @@ closes one that is open. Any other odd run closes a field or is a stray, as in `
 way, what follows it is outside quotes. So it is enough to read back to the last of those.
 """
 
-from typing import BinaryIO
+import csv
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, BinaryIO
 
 from shoal.formats.lines import middle
 from shoal.protocol import limits
 
 # What an empty row consists of.
 BLANK = b' \t,;|"\r\n'
-_QUOTE = ord('"')
+QUOTE = ord('"')
 _STEP = 64 * limits.KB
 
 
-def _read_back(data: bytes, delimiter: bytes) -> tuple[bool, int]:
+@dataclass(frozen=True)
+class Marks:
+    """What divides a file's rows into fields."""
+
+    delimiter: bytes
+    has_quotes: bool = True
+    # Whether spaces may stand around each field, and so before its opening quote.
+    is_padded: bool = False
+
+    def reader(self, lines: Iterable[str]) -> Any:
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter.decode(),
+            quoting=csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE,
+            skipinitialspace=self.is_padded,
+        )
+
+    def tightened(self, rows: bytes) -> bytes:
+        """Without the spaces before opening quotes, which Arrow would take for text."""
+        if not (self.is_padded and self.has_quotes and b' "' in rows):
+            return rows
+        start = rb"(?<![^\r\n" + re.escape(self.delimiter) + rb"])"
+        return re.sub(start + rb' *("(?:[^"]+|"")*+")', rb"\1", rows)
+
+
+def _read_back(data: bytes, marks: Marks) -> tuple[bool, int]:
     """Whether a run settles the matter, and how many runs after that one open or close."""
+    if not marks.has_quotes:
+        return True, 0
     flips, end = 0, len(data)
     while (last := data.rfind(b'"', 0, end)) >= 0:
         end = last
-        while end and data[end - 1] == _QUOTE:
+        while end and data[end - 1] == QUOTE:
             end -= 1
         if (last - end) % 2 == 0:
-            if end and data[end - 1] not in delimiter + b"\r\n":
+            while marks.is_padded and data.endswith(b" ", 0, end):
+                end -= 1
+            if end and data[end - 1] not in marks.delimiter + b"\r\n":
                 return True, flips
             flips += 1
     return False, flips
 
 
-def ends_quoted(lines: bytes, delimiter: bytes, begins_quoted: bool = False) -> bool:
-    settled, flips = _read_back(lines, delimiter)
+def ends_quoted(lines: bytes, marks: Marks, begins_quoted: bool = False) -> bool:
+    settled, flips = _read_back(lines, marks)
     return bool(flips % 2) ^ (begins_quoted and not settled)
 
 
@@ -40,29 +73,29 @@ def last_quote(data: bytes) -> int:
     return data.replace(b'""', b"  ").rfind(b'"')
 
 
-def middle_row(rows: bytes, delimiter: bytes) -> int:
+def middle_row(rows: bytes, marks: Marks) -> int:
     """The start of a row, if possible near the middle, or 0 if there is only one."""
     for at in (middle(rows), rows.find(b"\n") + 1):
-        quoted = ends_quoted(rows[:at], delimiter)
+        quoted = ends_quoted(rows[:at], marks)
         while quoted and (end := rows.find(b"\n", at) + 1):
-            quoted, at = ends_quoted(rows[at:end], delimiter, begins_quoted=True), end
+            quoted, at = ends_quoted(rows[at:end], marks, begins_quoted=True), end
         if not quoted and at < len(rows):
             return at
     return 0
 
 
-def numbered_rows(rows: bytes, delimiter: bytes) -> list[tuple[int, bytes]]:
+def numbered_rows(rows: bytes, marks: Marks) -> list[tuple[int, bytes]]:
     """Those that are not empty, each with the number of lines before it.
 
     None at all if only a parser can tell where rows end, or which are empty.
     """
     if rows.count(b"\r") != rows.count(b"\r\n"):
         return []
-    lines, blank = rows.splitlines(keepends=True), b" \t\r\n" + delimiter
+    lines, blank = rows.splitlines(keepends=True), b" \t\r\n" + marks.delimiter
     found, start, quoted = [], 0, False
     for stop, line in enumerate(lines, 1):
-        if _QUOTE in line:
-            quoted = ends_quoted(line, delimiter, begins_quoted=quoted)
+        if QUOTE in line:
+            quoted = ends_quoted(line, marks, begins_quoted=quoted)
         if not quoted or stop == len(lines):
             row = line if stop == start + 1 else b"".join(lines[start:stop])
             if row.strip(BLANK):
@@ -73,7 +106,7 @@ def numbered_rows(rows: bytes, delimiter: bytes) -> list[tuple[int, bytes]]:
     return found
 
 
-def is_quoted_at(file: BinaryIO, offset: int, first_row: int, delimiter: bytes) -> bool:
+def is_quoted_at(file: BinaryIO, offset: int, first_row: int, marks: Marks) -> bool:
     """Readers refuse rows past a limit, so no field is open after that long without a quote."""
     quoted, end, last_flip, step = False, offset, offset, _STEP
     while end > first_row and last_flip - end <= limits.CSV_ROW:
@@ -82,12 +115,12 @@ def is_quoted_at(file: BinaryIO, offset: int, first_row: int, delimiter: bytes) 
         data = file.read(end - start)
         if start > first_row:
             # Its first byte only shows what precedes the next, and is read again with its run.
-            run = len(data) - len(data.lstrip(b'"'))
+            run = len(data) - len(data.lstrip(b'" '))
             if run >= len(data) - 1:
                 step *= 2
                 continue
             data, start = data[run:], start + run + 1
-        settled, flips = _read_back(data, delimiter)
+        settled, flips = _read_back(data, marks)
         quoted ^= bool(flips % 2)
         if settled:
             break

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shoal.formats.csv.joining import join_small
 from shoal.formats.csv.layout import Layout
-from shoal.formats.csv.parsing import parse, repeated_headers
+from shoal.formats.csv.parsing import parse
 from shoal.formats.csv.rows import CsvRows
 from shoal.formats.csv.spellings import Spelling
 from shoal.formats.csv.writing import unescape_formulas
@@ -33,7 +32,6 @@ def matched(names: list[str], known: Iterable[str]) -> list[str]:
 class CsvReader(ColumnReader):
     rows: CsvRows
     columns: dict[str, Spelling]
-    skips_headers: bool = False
 
     @property
     def schema(self) -> pa.Schema:
@@ -46,7 +44,7 @@ class CsvReader(ColumnReader):
         return join_small(self.rows, pieces)
 
     def line_of(self, piece: Piece, index: int) -> int | None:
-        return None if self.skips_headers else self.rows.line_of(piece, index)
+        return self.rows.line_of(piece, index)
 
     def scan(
         self, piece: Piece, columns: list[str], filters: Sequence[Condition]
@@ -58,8 +56,6 @@ class CsvReader(ColumnReader):
 
         def read(block: bytes) -> pa.RecordBatch:
             batch = parse(layout, [places[name] for name in names], block)
-            if self.skips_headers and (repeats := repeated_headers(layout, block)) is not None:
-                batch = batch.filter(pc.invert(repeats))
             arrays = [self._typed(name, batch.column(at), block) for at, name in enumerate(names)]
             return pa.RecordBatch.from_arrays(arrays, names) if names else batch.select([])
 
@@ -71,16 +67,17 @@ class CsvReader(ColumnReader):
             return unescape_formulas(texts) if b"'" in block else texts
 
         def why(at: int) -> str:
+            more = ", or pass decimal= for a grouped number"
+            if pa.types.is_temporal(spelling.type):
+                more = ", which takes a format such as '%d/%m/%Y'"
             return (
                 f"{texts[at].as_py()!r} in column {name!r} is not {spelling.name.strip('., ')}; "
-                "change types=, or pass decimal= for a grouped number"
+                f"change types={more}"
             )
 
         def find(rows: list[str]) -> dict[int, str]:
-            # A repeated header has a row but no text.
-            return (
-                {at: why(at) for at in spelling.misfits(texts)} if len(rows) == len(texts) else {}
-            )
+            is_same = len(rows) == len(texts)
+            return {at: why(at) for at in spelling.misfits(texts)} if is_same else {}
 
         try:
             return spelling.read(texts)

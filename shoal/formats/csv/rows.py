@@ -1,7 +1,9 @@
 """A piece of a CSV file as blocks of whole rows."""
 
+import codecs
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,11 +12,20 @@ from itertools import pairwise
 from typing import BinaryIO, TypeVar
 
 from shoal.errors import InputError
-from shoal.formats.csv.edges import LAST_LINES, Verdict, as_footer, doubtful_ends, says_total
-from shoal.formats.csv.layout import Dialect, Layout, advice, find_layout
-from shoal.formats.csv.parsing import parse
+from shoal.formats.csv.dialect import Dialect, advice
+from shoal.formats.csv.edges import (
+    LAST_LINES,
+    Verdict,
+    as_footer,
+    doubtful_ends,
+    is_value,
+    says_total,
+)
+from shoal.formats.csv.layout import Layout, find_layout
+from shoal.formats.csv.parsing import may_repeat_header, parse
 from shoal.formats.csv.quotes import (
     BLANK,
+    Marks,
     ends_quoted,
     is_quoted_at,
     last_quote,
@@ -30,6 +41,7 @@ from shoal.storage.paths import InputFile
 T = TypeVar("T")
 
 BLOCK = 512 * limits.KB
+_PART = re.compile(r"(.*/)?part-\d{5}[^/]*\.csv(\.\w+)?")
 
 
 @dataclass(frozen=True)
@@ -37,9 +49,31 @@ class CsvRows(LineReader):
     dialect: Dialect = field(default_factory=Dialect)
     longest_line = limits.CSV_ROW
 
+    def dialect_of(self, file: InputFile) -> Dialect:
+        """A job's output has no units, totals or stray quotes, whatever its rows look like."""
+        given = self.dialect
+        if not _PART.fullmatch(file.path):
+            return given
+        quotes = given.quotes is not False
+        return replace(
+            given, subheader=given.subheader or 0, footer=given.footer or 0, quotes=quotes
+        )
+
+    def recurring(self, file: InputFile, layout: Layout) -> dict[int, str]:
+        """The headings that are also values of their columns near the file's start."""
+        head = self._head(file)
+        top = cells_of(head[: layout.start].removeprefix(codecs.BOM_UTF8), layout.marks)
+        if not (layout.header and top and len(header := top[-1]) == len(layout.header)):
+            return {}
+        if not any(cell and head.count(cell.encode("latin-1")) > 1 for cell in header):
+            return {}
+        rows = (row for row in cells_of(head[layout.start :], layout.marks) if row != header)
+        pairs = (each for row in rows for each in enumerate(zip(header, row, strict=False)))
+        return {at: layout.header[at] for at, (name, cell) in pairs if name and name == cell}
+
     def layout(self, file: InputFile) -> Layout | None:
         self.check_start(file, head := self._head(file))
-        layout = find_layout(file.path, head, self.dialect, self.decode)
+        layout = find_layout(file.path, head, self.dialect_of(file), self.decode)
         return layout and replace(layout, is_classic_mac=b"\n" not in head)
 
     def _head(self, file: InputFile) -> bytes:
@@ -63,8 +97,13 @@ class CsvRows(LineReader):
             is_utf8 = block.isascii() and not self.encoding.startswith("iso2022")
             return read(block if is_utf8 else self.decode(block).encode())
 
-        halve = partial(middle_row, delimiter=layout.delimiter.encode())
-        divide = partial(numbered_rows, delimiter=layout.delimiter.encode())
+        def divide(block: bytes) -> list[tuple[int, bytes]]:
+            encoding = "utf-8" if self._is_wide else self.encoding
+            # Only the parser can tell which rows are the header again, and count for nothing.
+            is_plain = not may_repeat_header(layout, block.decode(encoding, "replace").encode())
+            return numbered_rows(block, layout.marks) if is_plain else []
+
+        halve = partial(middle_row, marks=layout.marks)
         return self.sift(file, blocks, decoded, halve, divide)
 
     def line_of(self, piece: Piece, index: int) -> int | None:
@@ -80,7 +119,7 @@ class CsvRows(LineReader):
             if index >= (rows := count(block)):
                 index -= rows
                 continue
-            while cut := middle_row(block, layout.delimiter.encode()):
+            while cut := middle_row(block, layout.marks):
                 if index < (rows := count(block[:cut])):
                     block = block[:cut]
                 else:
@@ -90,16 +129,16 @@ class CsvRows(LineReader):
 
     def _blocks(self, piece: Piece, layout: Layout) -> Iterator[tuple[int, bytes]]:
         """The rows that begin within the piece, in blocks, each with its offset."""
-        delimiter = layout.delimiter.encode()
+        marks = layout.marks
         with self.open(piece.file) as file:
             offset, stop = layout.start, self.stop(piece)
             if piece.start > offset:
                 file.seek(piece.start - 1)
                 offset = piece.start - 1
                 offset += len(self.rest_of_line(piece.file, file, offset))
-                quoted = is_quoted_at(file, offset, layout.start, delimiter)
+                quoted = is_quoted_at(file, offset, layout.start, marks)
                 file.seek(offset)
-                offset += len(self._rest_of_row(piece.file, file, offset, quoted, delimiter))
+                offset += len(self._rest_of_row(piece.file, file, offset, quoted, marks))
             else:
                 file.read(offset)
             ahead, is_end = self._look_ahead(piece.file, file, offset)
@@ -116,14 +155,14 @@ class CsvRows(LineReader):
                     data += self.rest_of_line(piece.file, file, offset + len(data))
                 if layout.is_classic_mac:
                     data = data.replace(b"\r", b"\n")
-                quoted = ends_quoted(data, delimiter)
-                data += self._rest_of_row(piece.file, file, offset + len(data), quoted, delimiter)
+                quoted = ends_quoted(data, marks)
+                data += self._rest_of_row(piece.file, file, offset + len(data), quoted, marks)
                 end = offset + len(data)
                 ahead, is_end = self._look_ahead(piece.file, file, end)
                 if is_end:
-                    quoted = ends_quoted(ahead, delimiter)
+                    quoted = ends_quoted(ahead, marks)
                     data += ahead + self._rest_of_row(
-                        piece.file, file, end + len(ahead), quoted, delimiter
+                        piece.file, file, end + len(ahead), quoted, marks
                     )
                     yield offset, self._without_footer(piece.file, layout, offset, data)
                     return
@@ -132,7 +171,7 @@ class CsvRows(LineReader):
 
     def _look_ahead(self, file: InputFile, stream: BinaryIO, offset: int) -> tuple[bytes, bool]:
         """The next lines, and whether they are the last, and few enough to be all in a footer."""
-        footer = self.dialect.footer
+        footer = self.dialect_of(file).footer
         lines, left = bytearray(), footer if isinstance(footer, int) else LAST_LINES
         while left >= 0 and (line := self.rest_of_line(file, stream, offset + len(lines))):
             lines += line
@@ -140,11 +179,11 @@ class CsvRows(LineReader):
         return bytes(lines), left >= 0
 
     def _without_footer(self, file: InputFile, layout: Layout, offset: int, block: bytes) -> bytes:
-        footer, delimiter = self.dialect.footer, layout.delimiter.encode()
+        footer, marks = self.dialect_of(file).footer, layout.marks
         if isinstance(footer, int):
-            return block[: last_rows(block, footer, delimiter)[0]] if footer else block
-        starts = last_rows(block, LAST_LINES, delimiter)
-        rows = _rows_at(block, starts, layout.delimiter)
+            return block[: last_rows(block, footer, marks)[0]] if footer else block
+        starts = last_rows(block, LAST_LINES, marks)
+        rows = _rows_at(block, starts, layout.marks)
         padded = [cells + [""] * (len(layout.names) - len(cells)) for cells in rows]
         for index in doubtful_ends(rows) if len(layout.names) > 1 else ():
             cells, at = rows[index], offset + starts[index]
@@ -154,9 +193,10 @@ class CsvRows(LineReader):
                 continue
             # It is compared with the file's first rows, so that no cut changes the verdict.
             head = self._head(file)
-            above = cells_of(head[layout.start : at], layout.delimiter)
+            above = cells_of(head[layout.start : at], layout.marks)
             verdict = as_footer(padded[index:], above, all_above=at <= len(head))
-            is_note = not fits and len(cells) == 1 and any(len(row) > 1 for row in above)
+            is_alone = len(cells) == 1 and not (fits or is_value(cells[0]))
+            is_note = is_alone and any(len(row) > 1 for row in above)
             if footer and (is_note or verdict == Verdict.NO_DATA):
                 return block[: starts[index]]
             if verdict:
@@ -169,7 +209,7 @@ class CsvRows(LineReader):
         return block
 
     def _rest_of_row(
-        self, file: InputFile, stream: BinaryIO, offset: int, quoted: bool, delimiter: bytes
+        self, file: InputFile, stream: BinaryIO, offset: int, quoted: bool, marks: Marks
     ) -> bytes:
         rest = bytearray()
         while quoted:
@@ -178,9 +218,10 @@ class CsvRows(LineReader):
             if not line or len(rest) > limits.CSV_ROW - 2 * BLOCK:
                 raise InputError(
                     f"{file.path}, line {self._opening_line(file, offset):,}: a quote opens a "
-                    f"field and is not closed within {limits.CSV_ROW // limits.MB - 1} MB"
+                    f"field and is not closed within {limits.CSV_ROW // limits.MB - 1} MB; if the "
+                    "file's quotes are only text, pass quotes=False"
                 )
-            quoted = ends_quoted(line, delimiter, begins_quoted=True)
+            quoted = ends_quoted(line, marks, begins_quoted=True)
         return bytes(rest)
 
     def _opening_line(self, file: InputFile, before: int) -> int:
@@ -193,7 +234,7 @@ class CsvRows(LineReader):
         return self.line_at(file, last)
 
 
-def last_rows(block: bytes, count: int, delimiter: bytes) -> list[int]:
+def last_rows(block: bytes, count: int, marks: Marks) -> list[int]:
     """Where each row starts that has some of the last `count` lines which are not empty."""
 
     def line_start(before: int) -> int:
@@ -205,7 +246,7 @@ def last_rows(block: bytes, count: int, delimiter: bytes) -> list[int]:
         while end and block[end - 1] in BLANK:
             end -= 1
         start = line_start(end)
-        while ends_quoted(block[:start], delimiter):
+        while ends_quoted(block[:start], marks):
             start = line_start(last_quote(block[:start]))
         count -= _filled_lines(block[start:end])
         starts.append(end := start)
@@ -216,14 +257,14 @@ def _filled_lines(rows: bytes) -> int:
     return sum(bool(line.strip(BLANK)) for line in rows.splitlines())
 
 
-def _rows_at(block: bytes, starts: list[int], delimiter: str) -> list[list[str]]:
+def _rows_at(block: bytes, starts: list[int], marks: Marks) -> list[list[str]]:
     rows = (block[start:end] for start, end in pairwise([*starts, len(block)]))
-    return [next(iter(cells_of(row, delimiter)), []) for row in rows]
+    return [next(iter(cells_of(row, marks)), []) for row in rows]
 
 
-def cells_of(rows: bytes, delimiter: str) -> list[list[str]]:
+def cells_of(rows: bytes, marks: Marks) -> list[list[str]]:
     """Of the rows that are not empty. Only their ASCII characters are sure to be right."""
     with suppress(csv.Error):
-        read = csv.reader(io.StringIO(rows.decode("latin-1"), newline=""), delimiter=delimiter)
+        read = marks.reader(io.StringIO(rows.decode("latin-1"), newline=""))
         return [cells for cells in read if "".join(cells).strip()]
     return []

@@ -21,6 +21,7 @@ from shoal.formats.buffers import contents
 # They stand for a missing value among numbers or dates, and for themselves among text.
 MARKERS = ["", "-", "--", "–", "—", ".", "?", "NA", "N/A", "n/a", "n.a.", "#N/A", "\\N"]
 MARKERS += ["NULL", "Null", "null", "None", "NaT", "..", "unknown", "Unknown", "missing", "Missing"]
+MARKERS += ["0000-00-00", "0000-00-00 00:00:00"]
 # These are missing values too, but only in a column whose type is given.
 NO_VALUE = r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|#+)|(?i:unknown|missing|none|error|tbd)"
 SIGNS = "$€£¥₹"
@@ -127,7 +128,9 @@ def _each(kind: pa.DataType, read: Callable[[str], Any], texts: pa.Array) -> pa.
 
 
 def _strptime(format: str, is_date: bool, text: str) -> date:
-    if format.endswith("%X"):
+    if format.endswith(" %X") and ":" not in text:
+        format = format.removesuffix(" %X")
+    elif format.endswith("%X"):
         clock = "%M:%S" if text.count(":") == 2 else "%M"
         is_twelve = text[-1] in "Mm"
         format = format.replace("%X", f"%I:{clock} %p" if is_twelve else f"%H:{clock}")
@@ -167,11 +170,14 @@ def _dates() -> list[Spelling]:
     orders = [f"%d{s}%m{s}%Y %m{s}%d{s}%Y %Y{s}%m{s}%d".split() for s in "/-"]
     formats = [*orders[0], *orders[1], "%d.%m.%Y", "%Y.%m.%d", "%d/%m/%y", "%m/%d/%y", "%d-%b-%y"]
     formats += ["%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
+    # Codes look like these too, so they need every digit.
+    padded = ["%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%y/%m/%d"]
     parts = {"d": r"\d\d?", "m": r"\d\d?", "Y": r"\d{4}", "y": r"\d\d"}
     spellings = []
-    for format in formats:
+    for format in formats + padded:
         day = re.sub("%(.)", lambda m: parts.get(m[1], "[A-Za-z]+"), format.replace(".", r"\."))
-        clock = r" \d\d?:\d\d(:\d\d)?( [AaPp][Mm])?"
+        day = day.replace("?", "") if format in padded else day
+        clock = r"( \d\d?:\d\d(:\d\d)?( [AaPp][Mm])?)?"
         spellings += [by_format(format, day), by_format(f"{format} %X", day + clock)]
     return spellings
 
@@ -194,8 +200,18 @@ _PLAIN = {
     ]
 }
 _POINT, _COMMA = _numbers(".", "," + _GAPS), _numbers(",", "." + _GAPS)
+_DATES = _dates()
+_UNLIKE_CODES = [each for each in _DATES if "%Y" in each.name or "/%y" in each.name]
+# Where it alone fits, a column has dates that are spelled in several ways, or do not exist.
+SOME_DATE = Spelling(
+    "some date",
+    pa.null(),
+    lambda texts: texts,
+    "|".join(each.pattern for each in [_PLAIN["datetime"], _PLAIN["zoned"], *_UNLIKE_CODES]),
+)
+UNLIKE_DATES = frozenset([SOME_DATE.name])
 # In order of preference.
-SPELLINGS = _PLAIN | {each.name: each for each in [*_POINT, *_COMMA, *_dates()]}
+SPELLINGS = _PLAIN | {each.name: each for each in [*_POINT, *_COMMA, *_DATES, SOME_DATE]}
 _NUMBERS = frozenset(["int", "float", "int.", "float.", "int,", "float,"])
 _BY_TYPE: dict[Any, frozenset[str]] = {
     int: frozenset(["int", "int.", "int,"]),
@@ -243,7 +259,8 @@ def rivals(names: Collection[str], decimal: str | None, wanted: Any = None) -> l
         if decimal is None and other and other in names:
             return [SPELLINGS[whole[0]], SPELLINGS[other]]
         return [best]
-    return [best, *(s for s in fitting[1:] if s.name[:2] == "%m" and best.name[:2] == "%d")]
+    same = (each for each in fitting[1:] if each.type == best.type)
+    return [best, *(each for each in same if each.name[:2] == "%m" and best.name[:2] == "%d")]
 
 
 def is_open(kind: Any) -> bool:

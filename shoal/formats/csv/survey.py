@@ -1,32 +1,26 @@
 """A first pass over CSV files, which finds their columns and decides the type of each."""
 
-import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shoal.errors import InputError, UsageError
 from shoal.formats.csv import spellings
-from shoal.formats.csv.evidence import Evidence, choose, decimal_marks
+from shoal.formats.csv.choice import choose, decimal_marks
+from shoal.formats.csv.evidence import Evidence
+from shoal.formats.csv.header import HEADING
 from shoal.formats.csv.joining import join_small
 from shoal.formats.csv.layout import Layout
-from shoal.formats.csv.parsing import parse, repeated_headers
+from shoal.formats.csv.parsing import parse
 from shoal.formats.csv.reader import CsvReader, matched, names_of
 from shoal.formats.csv.rows import CsvRows
 from shoal.formats.files import BadRecord, Reader
 from shoal.formats.joined import Joined, place
 from shoal.formats.splits import Piece
 from shoal.storage.paths import InputFile
-
-# What columns are so often called that a first row with one of them is a header.
-_HEADING = re.compile(
-    r"(.*[ _])?(id|name|type|word|field|column|key|value|label|title|text|description|category)",
-    re.IGNORECASE,
-)
 
 
 @dataclass
@@ -37,7 +31,6 @@ class Findings:
     delimiter: str
     columns: dict[str, Evidence]
     unnamed: frozenset[str] = frozenset()
-    repeats_header: bool = False
     # A cell of the header that is also a value of its column.
     recurring: str = ""
 
@@ -77,7 +70,7 @@ class CsvSurvey(Reader):
         if (layout := self.rows.layout(piece.file)) is None:
             return
         path, names = piece.file.path, names_of(layout)
-        found = Findings(path, layout.delimiter, {name: Evidence(path) for name in names})
+        found = Findings(path, layout.marks.delimiter.decode(), {n: Evidence(path) for n in names})
         found.unnamed = frozenset(names) - frozenset(layout.names)
         # How many rows came before each one that could not be parsed.
         gaps: list[int] = []
@@ -97,14 +90,12 @@ class CsvSurvey(Reader):
         open_ = {at: each for at, (name, each) in columns if spellings.is_open(self._type(name))}
         # A first row that several files share is their header.
         is_shared = isinstance(piece.file, Joined) and len(piece.file.parts) > 1
-        header = () if piece.start or is_shared else layout.header
+        if open_ and not (piece.start or is_shared):
+            recurring = self.rows.recurring(piece.file, layout)
+            found.recurring = next((recurring[at] for at in open_ if at in recurring), "")
 
         def texts_of(block: bytes) -> list[pa.Array]:
-            texts = parse(layout, list(open_), block).columns
-            if (repeats := repeated_headers(layout, block)) is None:
-                return list(texts)
-            found.repeats_header = True
-            return [pc.if_else(repeats, None, column) for column in texts]
+            return list(parse(layout, list(open_), block).columns)
 
         for block in self.rows.scan(piece, layout, texts_of) if open_ else ():
             if isinstance(block, BadRecord):
@@ -113,15 +104,6 @@ class CsvSurvey(Reader):
                 continue
             for (at, evidence), texts in zip(list(open_.items()), block, strict=True):
                 evidence.add(texts)
-                begins_with_words = evidence.rows == len(texts) and (
-                    evidence.words or evidence.is_text
-                )
-                if (
-                    begins_with_words
-                    and at < len(header)
-                    and pc.index(texts, header[at]).as_py() >= 0
-                ):
-                    found.recurring = header[at]
                 if evidence.is_text:
                     del open_[at]
             if not open_:
@@ -143,17 +125,16 @@ class CsvSurvey(Reader):
         seen = {name: column for name, column in seen.items() if column}
         if seen and (unknown := set(matched(list(self.types), seen)) - seen.keys()):
             raise UsageError(f"types= names {min(unknown)!r}, but the columns are {list(seen)}")
-        # Where commas do not separate fields, they may be decimal marks.
-        may_differ = any(found.delimiter == ";" for found in findings)
+        delimiters = {found.delimiter for found in findings}
         marks = decimal_marks(seen.values())
         columns = {
-            name: choose(name, each, self._type(name), self.decimal, marks, may_differ)
+            name: choose(name, each, self._type(name), self.decimal, marks, delimiters)
             for name, each in seen.items()
         }
         is_typed = any(spelling.type != pa.string() for spelling in columns.values())
         if not is_typed and self.rows.dialect.header is None:
             _check_header(findings)
-        return CsvReader(self.rows, columns, is_typed and any(f.repeats_header for f in findings))
+        return CsvReader(self.rows, columns)
 
 
 def _check_header(findings: Sequence[Findings]) -> None:
@@ -161,12 +142,7 @@ def _check_header(findings: Sequence[Findings]) -> None:
     advice = "pass header= with the number of the header's line"
     is_alone = len({found.path for found in findings}) == 1
     for found in findings:
-        if found.repeats_header:
-            raise InputError(
-                f"{found.path} has a row that repeats its header; remove the row, or {advice} to "
-                "read it as data"
-            )
-        if found.recurring and is_alone and not any(map(_HEADING.fullmatch, found.columns)):
+        if found.recurring and is_alone and not any(map(HEADING.fullmatch, found.columns)):
             raise InputError(
                 f"{found.path}: its first row looks like data, since {found.recurring!r} is also "
                 f"a value of that column; name the columns with columns=[…], or {advice}"

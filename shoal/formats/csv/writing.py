@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shoal.formats.buffers import contents
-from shoal.formats.csv.layout import DELIMITERS, check_delimiter
+from shoal.formats.csv.dialect import DELIMITERS, check_delimiter
 from shoal.formats.files import Writer
 from shoal.formats.json_writing import encoder
 from shoal.formats.schemas import conform
