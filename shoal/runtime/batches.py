@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from shoal.protocol.limits import KB
 from shoal.runtime import origins
 from shoal.runtime.failures import Culprit, blame
-from shoal.runtime.sizes import size_of_list
+from shoal.runtime.sizes import size_of_list, size_of_value
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 # Small enough to stay in the processor's cache from one operator to the next.
 BATCH = 4096
 BATCH_BYTES = 512 * KB
+
+# How many records are made between two looks at their size. An empty one says little of the next.
+_STEP, _STEP_IF_EMPTY = 512, 32
+_MAY_BE_EMPTY = frozenset({type(None), str, bytes, list, tuple, dict})
 
 _BY_KEY = "an operation by key, which needs (key, value) pairs,"
 _NEVER_PAIRS = (dict, set, frozenset, str, bytes, int, float)
@@ -94,20 +98,42 @@ def next_length(length: int, made: list[Any]) -> int:
     return min(16 * length, batch_length(size_of_list(made, 3), len(made)) if made else BATCH)
 
 
+def next_step(made: list[Any]) -> int:
+    """How many more to make before asking again; none if they have turned out much larger."""
+    if not made:
+        return _STEP_IF_EMPTY
+    last = made[-1]
+    if len(made) * size_of_value(last) > 4 * BATCH_BYTES:
+        return 0
+    value = last[-1] if type(last) is tuple and last else last
+    return _STEP_IF_EMPTY if type(value) in _MAY_BE_EMPTY and not value else _STEP
+
+
+def is_lazy(record: Any) -> bool:
+    """Whether it holds an iterator, which may end with the next record, as `groupby`'s do."""
+    parts = record.values() if type(record) is dict else record
+    if type(record) not in (tuple, list, dict):
+        parts = [record]
+    return any(hasattr(type(part), "__next__") for part in islice(parts, 16))
+
+
 def batched(items: Iterable[Any]) -> Iterator[list[Any]]:
     """If `items` raises, what came before goes out first: it may be all that is wanted."""
     each, length = iter(items), 1
     while True:
         batch: list[Any] = []
         try:
-            batch += islice(each, length)
+            wanted = 0
+            while len(batch) == wanted < length and (step := next_step(batch)):
+                wanted = min(length, wanted + step)
+                batch += islice(each, wanted - len(batch))
         except Exception:
             if batch:
                 yield batch
             raise
         if not batch:
             return
-        length = next_length(length, batch)
+        length = 1 if is_lazy(batch[-1]) else next_length(length, batch)
         yield batch
 
 

@@ -8,19 +8,36 @@ the end of the batch. When a record fails, those before it go out first, so that
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from operator import length_hint
 from typing import Any
 
 from shoal.runtime import bad_records, origins
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import BATCH, Batch, Pairs, batched, next_length, origin_of, pairs, rows
+from shoal.runtime.batches import (
+    BATCH,
+    Batch,
+    Pairs,
+    batched,
+    is_lazy,
+    next_length,
+    next_step,
+    origin_of,
+    pairs,
+    records,
+    rows,
+)
 from shoal.runtime.capture import Captured
 from shoal.runtime.failures import blame
 from shoal.runtime.operator import Operator, UserOperator
 from shoal.runtime.origins import Origin
+from shoal.runtime.reuse import as_given, as_returned
+from shoal.runtime.sizes import size_of_list
+from shoal.runtime.spilled import Spill
 
 Function = Callable[[Any], Any]
+
+_FEW = 32
 
 
 class Narrow(UserOperator):
@@ -45,20 +62,24 @@ class Map(Narrow):
 
     resumes_in_user_code = False
 
+    def load(self) -> Function:
+        return as_returned(self.function.load())
+
     def arguments(self, batch: Batch) -> tuple[Any, list[Any]]:
         """The batch in the shape that `output` wants, and what the function is called with."""
         listed = rows(batch)
         return listed, listed
 
     def call(self, function: Function, each: Iterator[Any], results: list[Any]) -> None:
-        for record in each:
-            results.append(function(record))
+        while length_hint(each) and (step := next_step(results)):
+            for record in islice(each, step):
+                results.append(function(record))
 
     def output(self, batch: Any, done: slice, results: list[Any], origin: Origin | None) -> Batch:
         return origins.mark(results, origins.shifted(origin, done.start))
 
     def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
-        function, scope, length = self.function.load(), attempt.scopes.entered(), 1
+        function, scope, length = self.load(), attempt.scopes.entered(), 1
         for batch, arguments in map(self.arguments, inputs[0]):
             origin, start = origin_of(batch), 0
             while start < len(arguments):
@@ -71,7 +92,8 @@ class Map(Narrow):
                 try:
                     self.call(function, each, results)
                 except Exception as raised:
-                    stop, error = stop - length_hint(each) - 1, raised
+                    error = raised
+                stop -= length_hint(each) + (error is not None)
                 length = next_length(length, results)
                 if results:
                     yield self.output(batch, slice(start, stop), results, origin)
@@ -87,6 +109,10 @@ def _record(batch: list[Any] | Pairs, index: int) -> Any:
 
 
 class Filter(Map):
+    def load(self) -> Function:
+        function: Function = self.function.load()
+        return function
+
     def call(self, function: Function, each: Iterator[Any], results: list[Any]) -> None:
         for record in each:
             if function(record):
@@ -126,7 +152,7 @@ class FlatMap(Narrow):
         function, scope, length = self.load(), attempt.scopes.entered(), 1
         if attempt.client.briefing.options.max_bad_records:
             # A record that is set aside must give nothing, even if it fails halfway.
-            function = partial(_listed, function)
+            function = partial(_whole, attempt, function)
         for batch in map(rows, inputs[0]):
             origin, each = origins.of(batch), iter(batch)
             while remaining := length_hint(each):
@@ -138,7 +164,8 @@ class FlatMap(Narrow):
                     try:
                         rest = _expand(function, each, length, results, ends)
                     finally:
-                        length = next_length(length, results)
+                        is_alone = results and is_lazy(results[-1])
+                        length = 1 if is_alone else next_length(length, results)
                         if results:
                             source = partial(_source, start, ends)
                             yield origins.mark(results, origins.through(origin, source))
@@ -158,19 +185,19 @@ def _expand(
     function: Function, each: Iterator[Any], length: int, results: list[Any], ends: list[int]
 ) -> Iterator[Any] | None:
     """Fill a batch, noting where each record's results end. Returns any that are left over."""
-    for record in each:
-        result = function(record)
-        if (type(result) is list or type(result) is tuple) and len(result) <= BATCH:
-            results += result
-        else:
-            rest: Iterator[Any] = iter(result)
-            before = len(results)
-            results += islice(rest, length)
-            if len(results) - before == length:
-                return rest
-        ends.append(end := len(results))
-        if end >= length:
-            break
+    while length_hint(each) and (step := next_step(results)):
+        for record in islice(each, step):
+            result = function(record)
+            if (type(result) is list or type(result) is tuple) and len(result) <= BATCH:
+                results += result
+            else:
+                rest, before = as_given(result), len(results)
+                results += islice(rest, length)
+                if len(results) - before == length:
+                    return rest
+            ends.append(end := len(results))
+            if end >= length:
+                return None
     return None
 
 
@@ -178,8 +205,26 @@ def _source(start: int, ends: list[int], index: int) -> int:
     return start + bisect_right(ends, index)
 
 
-def _listed(function: Function, record: Any) -> list[Any]:
-    return list(function(record))
+def _whole(attempt: Attempt, function: Function, record: Any) -> Iterable[Any]:
+    """All of one record's results, made before any goes on. Many wait on disk."""
+    result = function(record)
+    if type(result) is list:
+        return result
+    each = as_given(result)
+    held = list(islice(each, 1))
+    if held and is_lazy(held[0]):
+        return chain(held, each)
+    held += islice(each, _FEW)
+    if len(held) <= _FEW:
+        return held
+    batches, size = batched(each), 0
+    for batch in batches:
+        held += batch
+        size += size_of_list(batch)
+        if size > attempt.memory.budget // 8:
+            spill = Spill(attempt)
+            return chain(held, records(spill.read(list(map(spill.write, batches)))))
+    return held
 
 
 class FlatMapValues(FlatMap):
@@ -191,6 +236,6 @@ class FlatMapValues(FlatMap):
             items = function(value)
             if type(items) is list and len(items) <= BATCH:
                 return [(key, item) for item in items]
-            return zip(repeat(key), items)
+            return zip(repeat(key), as_given(items))
 
         return each_with_key

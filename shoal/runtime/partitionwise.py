@@ -13,6 +13,7 @@ from shoal.runtime.groups import keyed
 from shoal.runtime.keys import are_plain, with_one_nan
 from shoal.runtime.narrow import Narrow
 from shoal.runtime.operator import Operator
+from shoal.runtime.reuse import as_given
 
 
 class _Reading:
@@ -44,7 +45,8 @@ class MapPartitions(Narrow):
     def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
         reading = _Reading(inputs[0])
         try:
-            yield from batched(self.call(self.function.load(), partition, reading.records))
+            made = self.call(self.function.load(), partition, reading.records)
+            yield from batched(as_given(made))
         except Exception as error:
             if reading.index >= 0:
                 last = reading.batch[reading.index]

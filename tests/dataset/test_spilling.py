@@ -124,6 +124,36 @@ def test_large_records_are_made_a_few_at_a_time(sc):
     assert peak < 16 * MB
 
 
+GROWING = {
+    "map": lambda numbers, make: numbers.map(make),
+    "pairs": lambda numbers, make: numbers.map(lambda n: (n, make(n))).values(),
+    "flat_map": lambda numbers, make: numbers.flat_map(lambda n: filter(None, [make(n)])),
+    "map_partitions": lambda numbers, make: numbers.map_partitions(lambda each: map(make, each)),
+}
+
+
+@pytest.mark.parametrize("way", GROWING)
+@pytest.mark.parametrize(("small", "large"), [(b"", 200_000), (b"x", 10_000)])
+def test_large_records_after_small_ones_are_made_a_few_at_a_time(sc, way, small, large):
+    blobs = GROWING[way](sc.range(4000, partitions=1), lambda n: small if n < 300 else bytes(large))
+    total, peak = checked(blobs, lambda records: sum(map(len, records)))
+    assert total == 300 * len(small) + 3700 * large
+    assert peak < 16 * MB
+
+
+def test_with_max_bad_records_one_records_many_results_wait_on_disk(cluster):
+    def many(n):
+        yield from (record(at) for at in range(COUNT))
+        assert n == 1
+
+    with cluster.connect(memory="8MB", max_bad_records=1) as sc:
+        results = sc.range(2, partitions=1).flat_map(many)
+        numbers, peak = checked(results, lambda pairs: sum(int(value) for _, value in pairs))
+        assert numbers == sum(range(COUNT))
+        assert peak < 10 * MB
+        assert sc.bad_records().count() == 1
+
+
 def test_many_texts_are_counted_beside_other_records(cluster):
     def words(n):
         return [f"wörd{k * k % 5003}" for k in range(n, n + 1000)] + odd.get(n, [])
