@@ -1,6 +1,7 @@
 """How a join brings its sides together: as they lie, by broadcast, or by shuffle."""
 
 import math
+from itertools import pairwise
 
 from shoal.dataset import shuffles, steps
 from shoal.dataset.measuring import measure
@@ -113,28 +114,34 @@ def _split(sizes: Sizes, partitions: int, parallelism: int) -> list[Share]:
     """One share for each partition, but several for each hot one."""
     totals = [0] * partitions
     for largest in sizes.largest:
-        for segment, size in largest.items():
+        for segment, (size, _) in largest.items():
             totals[segment] += size
     shares = []
     for segment, size in enumerate(totals):
         usual = (sizes.total - size) // max(1, partitions - 1)
         if partitions > 1 and size > max(_HOT * usual, 2 * _LEAST_PIECE):
             even = min(size // (2 * parallelism), shuffles.PARTITION_SIZE)
-            written = [largest.get(segment, 0) for largest in sizes.largest]
+            written = [largest.get(segment, (0, 0)) for largest in sizes.largest]
             shares += _pieces(segment, written, max(usual, even, _LEAST_PIECE))
         else:
             shares.append(Share(range(segment, segment + 1), range(len(sizes.largest))))
     return shares
 
 
-def _pieces(segment: int, written: list[int], piece: int) -> list[Share]:
-    """Runs of writers that wrote about a piece. Where one wrote more, tasks take turns."""
+def _pieces(segment: int, written: list[tuple[int, int]], piece: int) -> list[Share]:
+    """Runs of writers that wrote about a piece, cut further where they wrote more.
+
+    Each share follows on from the one before, so a key's values keep their order.
+    """
     shares: list[Share] = []
-    start = size = 0
-    for stop, more in enumerate(written, 1):
-        size += more
-        if size >= piece or stop == len(written):
-            turns, writers = max(1, math.floor(size / piece + 0.5)), range(start, stop)
-            shares += (Share(range(segment, segment + 1), writers, n, turns) for n in range(turns))
-            start, size = stop, 0
+    first = size = records = 0
+    for last, (more_size, more_records) in enumerate(written):
+        size, records = size + more_size, records + more_records
+        if size >= piece or last == len(written) - 1:
+            count = max(1, min(records, math.floor(size / piece + 0.5)))
+            # The last is open, because a writer reports only its largest segments.
+            cuts = [*(records * n // count for n in range(count)), None]
+            segments, writers = range(segment, segment + 1), range(first, last + 1)
+            shares += (Share(segments, writers, start or 0, stop) for start, stop in pairwise(cuts))
+            first, size, records = last + 1, 0, 0
     return shares

@@ -19,8 +19,8 @@ class Sizes:
 
     total: int
     records: int
-    # For each writer, the sizes of its largest segments, if it was asked to report them.
-    largest: list[dict[int, int]]
+    # For each writer, the bytes and records of its largest segments, if it was asked for them.
+    largest: list[dict[int, tuple[int, int]]]
 
 
 class Stage(StageRef):

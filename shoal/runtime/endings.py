@@ -1,5 +1,6 @@
 """What a stage does with its batches: write a shuffle, return them, or stage an output."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -49,7 +50,7 @@ class Program:
 @dataclass(frozen=True)
 class WriteShuffle:
     partitioner: Partitioner
-    # If so, its value is the sizes of its largest segments, which show hot keys.
+    # If so, its value is the bytes and records of its largest segments, which show hot keys.
     reports_sizes: bool = False
     durable: ClassVar[bool] = False
 
@@ -58,13 +59,17 @@ class WriteShuffle:
         with attempt.output.open("wb") as file:
             writer = OutputWriter(file, self.partitioner.partitions)
             overflow = Overflow(file.fileno(), attempt.memory.budget)
+            records: Counter[int] = Counter()
             for segment, batch in self.partitioner.split(attempt, batches):
+                records[segment] += len(batch)
                 for frame in frames.stream(batch):
                     writer.add(segment, frame)
                 overflow.grown_to(writer.size)
             attempt.metrics.bytes_out = writer.size
-            largest = writer.largest(_SIZES_REPORTED) if self.reports_sizes else None
-            return Ended(writer.finish(), largest)
+            if not self.reports_sizes:
+                return Ended(writer.finish())
+            largest = writer.largest(_SIZES_REPORTED).items()
+            return Ended(writer.finish(), {at: (size, records[at]) for at, size in largest})
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from shoal.runtime import origins
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import Batch, Pairs, batched
+from shoal.runtime.batches import Batch, Pairs, batched, pairs
 from shoal.runtime.groups import Groups, grouped, keyed
 from shoal.runtime.memory import Buffer, size_of
 from shoal.runtime.operator import Operator
@@ -104,12 +104,12 @@ def _giving_up(batches: list[Batch]) -> Iterator[Batch]:
 
 @dataclass(frozen=True)
 class Share:
-    """Of these segments of a shuffle, from these writers, every `of`th record from the `nth`."""
+    """Of these segments of a shuffle, from these writers, the records from `start` to `stop`."""
 
     segments: range
     writers: range
-    nth: int = 0
-    of: int = 1
+    start: int = 0
+    stop: int | None = None
 
 
 class ReadShares(ReadShuffle):
@@ -122,10 +122,15 @@ class ReadShares(ReadShuffle):
     def batches(self, attempt: Attempt, partition: int) -> Iterator[Batch]:
         share = self.shares[partition]
         sources = attempt.inputs[self.stage.id][share.writers.start : share.writers.stop]
-        for segment in share.segments:
-            for batch in attempt.read(sources, segment):
-                if share.of > 1:
-                    assert isinstance(batch, Pairs)
-                    mine = slice(share.nth, None, share.of)
-                    batch = Pairs(batch.keys[mine], batch.values[mine])
-                yield batch
+        read = chain.from_iterable(attempt.read(sources, segment) for segment in share.segments)
+        if not share.start and share.stop is None:
+            yield from read
+            return
+        passed = 0
+        for batch in map(pairs, read):
+            stop = len(batch) if share.stop is None else share.stop - passed
+            if part := batch.part(max(0, share.start - passed), stop):
+                yield part
+            passed += len(batch)
+            if share.stop is not None and passed >= share.stop:
+                return

@@ -67,6 +67,21 @@ def test_a_hot_key_is_split(cluster, method, writers):
         assert max(map(len, parts)) < 12_000
 
 
+@pytest.mark.parametrize("writers", [1, 2, 5])
+@pytest.mark.parametrize("hot_side", [0, 1])
+def test_a_hot_keys_values_keep_their_order_in_every_plan(sc, hot_side, writers):
+    hot = [(n if n % 10 == 0 else -1, f"{n:060}") for n in range(30_000)]
+    other = [(n, f"{n:020}") for n in range(-1, 30_000)]
+    sides = [sc.parallelize(hot, writers), sc.parallelize(other, 2)]
+    left, right = reversed(sides) if hot_side else sides
+    split, whole = left.join(right), left.join(right, 2)
+    assert "split hot keys" in split.explain()
+    for joined in (split, whole):
+        values = joined.map_values(lambda both: both[hot_side])
+        assert values.group_by_key().lookup(-1) == [[value for key, value in hot if key == -1]]
+        assert values.reduce_by_key(lambda _, later: later).lookup(-1) == [hot[-1][1]]
+
+
 def test_partitions_follow_the_data_round_after_round(sc):
     data = sc.range(1000).map(lambda x: (x, 1))
     for _ in range(30):
