@@ -217,3 +217,103 @@ def test_a_date_beside_a_time_does_not_hide_its_zone():
     noon = dt.datetime(2024, 1, 2, 12, tzinfo=dt.UTC)
     with pytest.raises(shoal.Error, match="holds date and zoned"):
         settle([kinds_in([{"at": noon.date()}, {"at": noon}])])
+
+
+def test_a_quoted_name_that_is_no_column_is_refused_and_nothing_is_lost(sc, db):
+    db.run("""CREATE TABLE t AS SELECT 1 AS a, '"b"' AS "odd""`name" """)
+    with pytest.raises(shoal.Error, match=r'no such column: b|column "b" does not exist'):
+        sc.parallelize([{"a": 5}]).write_database(db.url, "t", "replace", where='"b" <> 1')
+    for query in ['SELECT "b" FROM t', """SELECT a /* it's */ FROM t WHERE "b" <> 'x'"""]:
+        with pytest.raises(shoal.Error, match=r'no such column: b|column "b" does not exist'):
+            sc.read_database(db.url, query)
+    query = """SELECT "a" FROM "t" -- "b"\n WHERE "odd""`name" = '"b"'"""
+    assert sc.read_database(db.url, query).collect() == [{"a": 1}]
+    sc.parallelize([{"a": 5}]).write_database(db.url, "t", "replace", where='"a" = 1')
+    assert db.run("SELECT a FROM t") == [(5,)]
+
+
+def test_a_table_is_read_by_the_name_that_it_was_written_with(sc, db):
+    names = ["order", "my-t", "My Table", "Mixed", 'odd"name', "public.user"]
+    if not db.is_sqlite:
+        names.append("mixed")
+    for name in names:
+        sc.parallelize([{"name": name}]).write_database(db.url, name)
+    for name in names:
+        assert sc.read_database(db.url, name).collect() == [{"name": name}]
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_whole_number_is_never_rounded_to_a_float(sc, db, partitions):
+    def write(numbers, table):
+        records = sc.parallelize([{"a": number} for number in numbers], partitions)
+        records.write_database(db.url, table, "append")
+        return db.run(f"SELECT a FROM {table} ORDER BY a")
+
+    odd = 2**53 + 1
+    with pytest.raises(shoal.OutputError, match=f"column 'a' .* would round {odd}"):
+        write([odd, 0.5], "t")
+    with pytest.raises(shoal.OutputError, match="column 'a' holds decimal and float"):
+        write([0.5, 0.5, 2**70], "t")
+    assert write([2**53, 0.5], "t") == [(0.5,), (2**53,)]
+    with pytest.raises(shoal.OutputError, match=f"would round {odd}"):
+        write([odd], "t")
+    db.run("CREATE TABLE exact (a numeric)")
+    assert write([odd, 0.5], "exact") == [(0.5,), (odd,)]
+
+
+def test_text_beside_nested_values_stays_as_it_is(sc, db):
+    records = sc.parallelize([{"a": "x"}, {"a": [1]}, {"a": dt.date(2024, 1, 2)}], 1)
+    records.write_database(db.url, "new")
+    db.run("CREATE TABLE old (a text)")
+    records.write_database(db.url, "old", "append")
+    assert db.run("SELECT a FROM old") == [("x",), ("[1]",), ("2024-01-02",)]
+    nested = "[1]" if db.is_sqlite else [1]
+    assert db.run("SELECT a FROM new") == [("x",), (nested,), ("2024-01-02",)]
+
+
+def test_text_is_not_split_into_an_array(sc, pg):
+    pg.run("CREATE TABLE t (a text[])")
+    sc.parallelize([{"a": ("x", "y")}]).write_database(pg.url, "t", "append")
+    with pytest.raises(shoal.OutputError, match="cannot store 'xy' in a column of arrays"):
+        sc.parallelize([{"a": ["x"]}, {"a": "xy"}]).write_database(pg.url, "t", "append")
+    assert pg.run("SELECT a FROM t") == [(["x", "y"],)]
+
+
+def test_nan_never_becomes_null(sc, db):
+    records = sc.parallelize([{"a": 1}, {"a": None}, {"a": np.float32("nan")}])
+    if db.is_sqlite:
+        with pytest.raises(shoal.OutputError, match="column 'a' holds NaN"):
+            records.write_database(db.url, "t")
+        assert db.tables() == set()
+    else:
+        records.write_database(db.url, "t")
+        assert db.run("SELECT a::text FROM t ORDER BY a") == [("1",), ("NaN",), (None,)]
+
+
+def test_parameters_compare_as_the_values_that_they_are(sc, db):
+    def found(test, params):
+        if not db.is_sqlite:
+            test = test.replace("?", "%s").replace(":least", "%(least)s")
+        rows = sc.read_database(db.url, f"SELECT n FROM t WHERE {test} ORDER BY n", params=params)
+        return [row["n"] for row in rows.collect()]
+
+    prices = enumerate(map(Decimal, ["1.10", "9.50", "10.00"]))
+    records = [{"n": n, "price": price, "u": UUID(int=n)} for n, price in prices]
+    sc.parallelize(records).write_database(db.url, "t")
+    assert found("price = ?", [Decimal("1.10")]) == [0]
+    assert found("price > :least", {"least": Decimal("9.5")}) == [2]
+    assert found("n < ? AND n * 2 > ?", [np.int64(2), Decimal("1.50")]) == [1]
+    assert found("u = ?", [UUID(int=1)]) == [1]
+
+
+def test_columns_match_in_any_letter_case(sc, db):
+    def write(records, *mode, **options):
+        sc.parallelize(records).write_database(db.url, "t", *mode, **options)
+        return db.run("SELECT * FROM t ORDER BY id")
+
+    write([{"id": 1, "Day": "a"}], key="id")
+    assert write([{"ID": 2, "day": "b"}], "append") == [(1, "a"), (2, "b")]
+    assert write([{"ID": 2, "DAY": "c"}], "upsert", key="ID") == [(1, "a"), (2, "c")]
+    assert write([{"Id": 3}], "replace", where={"day": "a"}) == [(2, "c"), (3, None)]
+    with pytest.raises(shoal.OutputError, match="'id' and 'ID' are one column"):
+        write([{"id": 4, "ID": 5}], "append")

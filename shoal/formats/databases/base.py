@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from shoal.errors import InputError, OutputError, UsageError
@@ -33,12 +33,14 @@ class Query:
     text: str
     params: Params = None
     split_by: str | None = None
+    # In SQL, the table whose exact name the text is, once the database has found one.
+    found: str | None = None
 
     @property
     def table(self) -> str | None:
         """The table, if the query is only its name."""
         words = self.text.split()
-        return words[0] if len(words) == 1 else None
+        return self.found or (words[0] if len(words) == 1 else None)
 
     @property
     def sql(self) -> str:
@@ -88,12 +90,35 @@ class Write:
             raise OutputError(
                 f"the table {self.table} already exists; pass mode='append', 'replace' or 'upsert'"
             )
-        if existing and (unknown := [name for name in self.columns if name not in existing]):
+        self.fitted(existing)
+        if self.columns and (unknown := [name for name in self.key if name not in self.columns]):
+            raise UsageError(f"the records have no key {unknown[0]!r}; they have {[*self.columns]}")
+
+    def fitted(self, existing: Sequence[str]) -> Write:
+        """With each column as the table spells it, if there is such a table."""
+        if not existing:
+            return self
+
+        def spelt(name: str) -> str:
+            alike = [column for column in existing if column.lower() == name.lower()]
+            return alike[0] if len(alike) == 1 else name
+
+        def respelt(named: Mapping[str, Any]) -> dict[str, Any]:
+            first: dict[str, str] = {}
+            for name in named:
+                if (other := first.setdefault(spelt(name), name)) != name:
+                    raise OutputError(
+                        f"{other!r} and {name!r} are one column of {self.table}; keep one of them"
+                    )
+            return {column: named[name] for column, name in first.items()}
+
+        columns = respelt(self.columns)
+        if unknown := [name for name in columns if name not in existing]:
             raise OutputError(
                 f"the table {self.table} has no column {unknown[0]!r}; it has {list(existing)}"
             )
-        if self.columns and (unknown := [name for name in self.key if name not in self.columns]):
-            raise UsageError(f"the records have no key {unknown[0]!r}; they have {[*self.columns]}")
+        where = respelt(self.where) if isinstance(self.where, Mapping) else self.where
+        return replace(self, columns=columns, key=tuple(map(spelt, self.key)), where=where)
 
     def creation(self, table: str, types: Mapping[str, str]) -> str:
         parts = [f"{quoted(name)} {types[kind]}" for name, kind in self.columns.items()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -22,7 +22,12 @@ _READ_ONLY = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _HAS_PAGE_RANGES = 140000
 _PAGES = """SELECT pg_relation_size(oid) / current_setting('block_size')::int FROM pg_class
     WHERE oid = to_regclass(%s) AND relkind IN ('r', 'm')"""
-_COLUMNS = """SELECT attname, typcategory FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+_NAMED = """SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE nspname || '.' || relname = %(name)s
+        OR relname::text = %(name)s AND pg_table_is_visible(c.oid)
+    ORDER BY relname::text = %(name)s"""
+_COLUMNS = """SELECT attname, format_type(coalesce(nullif(typbasetype, 0), atttypid), NULL)
+    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
     WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
 
 Connection = psycopg.Connection[Any]
@@ -67,6 +72,8 @@ class Postgres:
             connection.execute("SET idle_in_transaction_session_timeout = 0")
             connection.execute(_READ_ONLY)
             (snapshot,) = _one(connection, "SELECT pg_export_snapshot()")
+            if found := connection.execute(_NAMED, {"name": query.text}).fetchone():
+                query = replace(query, found=quoted(*found))
             sql = psycopg.ClientCursor(connection).mogrify(query.sql, query.params)
             yield [_Share(self, snapshot, each) for each in _divide(connection, query, sql, most)]
             connection.close()
@@ -90,7 +97,7 @@ def table_name(table: str) -> str:
 
 
 def columns_of(connection: Connection, table: str) -> dict[str, str]:
-    """Each column with the category of its type."""
+    """Each column with its type."""
     return dict(connection.execute(_COLUMNS, [table]).fetchall())
 
 

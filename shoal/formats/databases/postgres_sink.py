@@ -1,6 +1,6 @@
 """Write a PostgreSQL table: tasks copy into a staging table, and one transaction moves the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,6 @@ _TYPES = {kind: kind for kind in ["bool", "text", "date", "time", "interval", "u
 _TYPES |= {"int": "bigint", "float": "double precision", "decimal": "numeric", "json": "jsonb"}
 _TYPES |= {"bytes": "bytea", "datetime": "timestamp", "zoned": "timestamptz"}
 _LONGEST_NAME = 63
-_ARRAY = "A"
 _LAST_ATTEMPT = 999_999
 
 # A task's partition and attempt, and how many rows it staged.
@@ -58,6 +57,7 @@ class PostgresSink:
             if not columns_of(connection, self._beside(COMMITS)):
                 connection.execute(f"CREATE TABLE {self._beside(COMMITS)} (id text PRIMARY KEY)")
             write.check(existing := list(columns_of(connection, self._table)))
+            write = write.fitted(existing)
             connection.execute(f"DROP TABLE IF EXISTS {staging}")
             if existing:
                 like = f"SELECT {listed([*write.columns])} FROM {self._table}"
@@ -67,22 +67,28 @@ class PostgresSink:
             origin = "ADD _shoal_part int, ADD _shoal_try int, ADD _shoal_row bigint"
             connection.execute(f"ALTER TABLE {staging} {origin}")
             if existing and write.columns:
-                connection.execute(f"EXPLAIN {self._insertion(staging, [])}")
+                connection.execute(f"EXPLAIN {self._insertion(write, staging, [])}")
 
     def stage(
         self, commit_id: str, partition: int, attempt: int, batches: Iterator[Any]
     ) -> Receipt:
         write, name, count = self.write, self._name(commit_id), 0
         with self.database.connect(OutputError, f"{name} {0:06d}") as connection:
-            types = columns_of(connection, self._beside(name))
+            # By place, since the table may spell its columns in another letter case.
+            staged = columns_of(connection, self._beside(name)).values()
+            types = dict(zip(write.columns, staged, strict=False))
+            floats = [column for column in types if types[column] in ("double precision", "real")]
             converters = {
-                column: list if types.get(column) == _ARRAY else values.to_json
+                column: _converter_to(types.get(column, ""))
                 for column, kind in write.columns.items()
                 if kind == "json"
             }
             with connection.cursor().copy(f"COPY {self._beside(name)} FROM STDIN") as copy:
                 for batch in batches:
-                    for row in values.to_rows(write, batch, converters):
+                    columns = values.columns_for(write, batch, converters)
+                    for column in floats:
+                        values.check_unrounded(column, columns[column])
+                    for row in zip(*columns.values(), strict=True):
                         count += 1
                         copy.write_row((*row, partition, attempt, count))
         return partition, attempt, count
@@ -104,6 +110,7 @@ class PostgresSink:
         if staged.fetchone() != (sum(count for *_, count in receipts),):
             raise OutputError(f"{self.database.name} has lost rows that were staged in it")
         write.check(existing := list(columns_of(connection, self._table)))
+        write = write.fitted(existing)
         if existing and write.mode == "replace":
             # Readers go on, but a second replacement must not miss the rows that this one adds.
             connection.execute(f"LOCK {self._table} IN SHARE ROW EXCLUSIVE MODE")
@@ -111,10 +118,10 @@ class PostgresSink:
         if write.columns:
             if not existing:
                 connection.execute(write.creation(self._table, _TYPES))
-            connection.execute(self._insertion(staging, receipts))
+            connection.execute(self._insertion(write, staging, receipts))
 
-    def _insertion(self, staging: str, receipts: list[Receipt]) -> str:
-        write, columns = self.write, listed([*self.write.columns])
+    def _insertion(self, write: Write, staging: str, receipts: list[Receipt]) -> str:
+        columns = listed([*write.columns])
         rows = f"{columns} FROM {staging} {_accepted(receipts)}"
         if write.mode == "upsert":
             last = f"{listed(write.key)}, _shoal_part DESC, _shoal_row DESC"
@@ -126,6 +133,19 @@ class PostgresSink:
         with self.database.connect(OutputError) as connection:
             _end_earlier(connection, name, _LAST_ATTEMPT)
             connection.execute(f"DROP TABLE IF EXISTS {self._beside(name)}")
+
+
+def _converter_to(column_type: str) -> Callable[[Any], Any]:
+    """For the values of a column in which some are nested."""
+    if column_type.endswith("[]"):
+        return _to_array
+    return values.to_json if column_type in ("json", "jsonb") else values.to_text
+
+
+def _to_array(value: Any) -> list[Any]:
+    if isinstance(value, str | bytes | dict) or not hasattr(value, "__iter__"):
+        raise OutputError(f"cannot store {repr(value)[:200]} in a column of arrays; give a list")
+    return list(value)
 
 
 def _accepted(receipts: list[Receipt]) -> str:

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import os
 import pickle
+import re
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from decimal import Decimal
+from operator import ne
 from pathlib import Path
 from typing import Any
 
 from shoal.errors import Error, InputError, OutputError, UsageError
 from shoal.formats.databases import values
 from shoal.formats.databases.base import COMMITS, Query, Share, Write, fetch_dicts, listed, quoted
+from shoal.formats.databases.sqlite_text import with_numbers, with_strict_names
 from shoal.protocol import limits
 from shoal.protocol.plans import digest_of
 from shoal.storage.folder import staging_for
@@ -28,8 +32,10 @@ _TYPES |= {"bytes": "BLOB", "date": "DATE", "datetime": "TIMESTAMP", "zoned": "T
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(["decimal", "uuid", "date", "time", "datetime", "zoned"], str),
     "interval": timedelta.total_seconds,
-    "json": values.to_json,
+    "json": values.to_text,
 }
+# The declared types that make SQLite turn whole numbers into floats.
+_REAL = re.compile("(?!.*(INT|CHAR|CLOB|TEXT|BLOB)).*(REAL|FLOA|DOUB)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -65,14 +71,28 @@ class Sqlite:
         if not Path(self.name).exists():
             return []
         with self.connect("rw", OutputError) as connection:
-            return _columns_of(connection, table)
+            return list(_columns_of(connection, table))
 
     def sink(self, write: Write) -> SqliteSink:
         return SqliteSink(self, write)
 
 
-def _columns_of(connection: sqlite3.Connection, table: str) -> list[str]:
-    return [row[0] for row in connection.execute("SELECT name FROM pragma_table_info(?)", [table])]
+def _columns_of(connection: sqlite3.Connection, table: str) -> dict[str, str]:
+    """Each column with its declared type."""
+    return dict(connection.execute("SELECT name, type FROM pragma_table_info(?)", [table]))
+
+
+def _execute(connection: sqlite3.Connection, statement: str, params: Any) -> sqlite3.Cursor:
+    """For SQL that users wrote. The strict form is only checked: it would rename results."""
+    if (strict := with_strict_names(statement)) != statement:
+        try:
+            connection.execute(f"EXPLAIN {strict}", params).close()
+        except sqlite3.OperationalError as error:
+            if "no such column" in str(error):
+                advice = "double quotes are for names, and single quotes for text"
+                raise sqlite3.OperationalError(f"{error} ({advice})") from None
+            # Any other fault is one that the statement itself will report.
+    return connection.execute(statement, params)
 
 
 @dataclass(frozen=True)
@@ -82,7 +102,15 @@ class _Whole:
 
     def read(self) -> Iterator[list[dict[str, Any]]]:
         with self.database.connect("ro", InputError) as connection:
-            yield from fetch_dicts(connection.execute(self.query.sql, self.query.params or ()))
+            query, given = self.query, self.query.params or ()
+            if _columns_of(connection, query.text):
+                query = replace(query, found=quoted(query.text))
+            items = given.items() if isinstance(given, Mapping) else enumerate(given)
+            named: dict[Any, Any] = dict(items)
+            stored = {name: _stored(value) for name, value in named.items()}
+            decimals = {name for name, value in named.items() if isinstance(value, Decimal)}
+            params = stored if isinstance(given, Mapping) else list(stored.values())
+            yield from fetch_dicts(_execute(connection, with_numbers(query.sql, decimals), params))
 
 
 @dataclass(frozen=True)
@@ -119,7 +147,14 @@ class SqliteSink:
             ) from None
         with file:
             for batch in batches:
-                pickle.dump(list(values.to_rows(self.write, batch, converters)), file)
+                columns = values.columns_for(self.write, batch, converters)
+                for column, each in columns.items():
+                    if kinds[column] == "float" and any(map(ne, each, each)):
+                        raise OutputError(
+                            f"column {column!r} holds NaN, which SQLite cannot store; "
+                            "replace it with None to store NULL"
+                        )
+                pickle.dump(list(columns.values()), file)
             pickle.dump(None, file)
             file.flush()
             os.fsync(file.fileno())
@@ -140,21 +175,25 @@ class SqliteSink:
         self.abort(commit_id)
 
     def _apply(self, connection: sqlite3.Connection, staged: list[Path]) -> None:
-        write, table = self.write, quoted(self.write.table)
-        write.check(existing := _columns_of(connection, write.table))
+        self.write.check(existing := list(_columns_of(connection, self.write.table)))
+        write, table = self.write.fitted(existing), quoted(self.write.table)
         if existing and write.mode == "replace":
             statement, given = write.deletion(table, "?")
-            connection.execute(statement, [_stored(value) for value in given])
+            _execute(connection, statement, [_stored(value) for value in given])
         if not write.columns:
             return
         if not existing:
             connection.execute(write.creation(table, _TYPES))
         marks = ", ".join("?" * len(write.columns))
         insert = f"INSERT INTO {table} ({listed([*write.columns])}) VALUES ({marks})"
+        types = _columns_of(connection, write.table)
         for path in staged:
             with path.open("rb") as file:
-                while (rows := pickle.load(file)) is not None:
-                    connection.executemany(insert + write.on_conflict, rows)
+                while (columns := pickle.load(file)) is not None:
+                    for name, column in zip(write.columns, columns, strict=True):
+                        if _REAL.match(types[name]):
+                            values.check_unrounded(name, column)
+                    connection.executemany(insert + write.on_conflict, zip(*columns, strict=True))
 
     def abort(self, commit_id: str) -> None:
         # Renamed first, so that a late task cannot add a file while it is being emptied.
@@ -165,5 +204,9 @@ class SqliteSink:
 
 
 def _stored(value: Any) -> Any:
+    if (value := values.plain_value(value)) is None or isinstance(value, bytearray | memoryview):
+        return value
+    if isinstance(value, float | Decimal) and value != value:
+        raise sqlite3.DataError("SQLite has no NaN to compare with; it would be taken for NULL")
     (kind,) = values.kinds_in([{"": value}])[""]
     return _CONVERTERS[kind](value) if kind in _CONVERTERS else value

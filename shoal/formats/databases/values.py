@@ -1,12 +1,14 @@
 """Records as rows of a table: which kind of value each column holds, and values that fit it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
 from uuid import UUID
 
+import msgspec
 import numpy as np
 
 from shoal.errors import OutputError
@@ -25,10 +27,10 @@ _LARGEST_INT = (1 << 63) - 1
 def _plain(values: list[Any]) -> list[Any]:
     if not any(issubclass(kind, np.generic | Enum) for kind in set(map(type, values))):
         return values
-    return list(map(_plain_value, values))
+    return list(map(plain_value, values))
 
 
-def _plain_value(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]")
     if isinstance(value, np.generic):
@@ -45,8 +47,10 @@ def _kinds(values: list[Any]) -> set[str]:
         next((kind for base, kind in _KINDS.items() if issubclass(each, base)), "json")
         for each in set(map(type, values)) - {type(None)}
     }
-    if kinds == {"int"} and max(map(abs, filter(None, values)), default=0) > _LARGEST_INT:
-        return {"decimal"}
+    if "int" in kinds:
+        whole = values if len(kinds) == 1 else [each for each in values if isinstance(each, int)]
+        if max(map(abs, filter(None, whole)), default=0) > _LARGEST_INT:
+            kinds = kinds - {"int"} | {"decimal"}
     if "datetime" in kinds:
         moments = (value for value in values if isinstance(value, datetime))
         return kinds - {"datetime"} | {"zoned" if each.tzinfo else "datetime" for each in moments}
@@ -86,9 +90,28 @@ def to_json(value: Any) -> str:
         raise OutputError(f"cannot store {repr(value)[:200]} in a database: {error}") from None
 
 
-def to_rows(
+def to_text(value: Any) -> Any:
+    """For a column of text, where only what is nested needs JSON."""
+    if isinstance(value, str | bytes):
+        return value
+    text = to_json(value)
+    return msgspec.json.decode(text) if text.startswith('"') else text
+
+
+def check_unrounded(name: str, values: Sequence[Any]) -> None:
+    """For a column of floats."""
+    if int in set(map(type, values)):
+        for value in values:
+            if type(value) is int and (abs(value) > sys.float_info.max or float(value) != value):
+                raise OutputError(
+                    f"column {name!r} is one of floats, which would round {value}; "
+                    "convert its values to Decimal or text, or with float() if that is meant"
+                )
+
+
+def columns_for(
     write: Write, records: list[Any], converters: Mapping[str, Callable[[Any], Any]]
-) -> Iterator[tuple[Any, ...]]:
+) -> dict[str, list[Any]]:
     """`converters` are by column, and never see `None`."""
     columns = {name: _plain(each) for name, each in to_columns(records, [*write.columns]).items()}
     for name in write.key:
@@ -97,4 +120,4 @@ def to_rows(
             raise OutputError(f"the record {repr(record)[:200]} has no value for key {name!r}")
     for name, convert in converters.items():
         columns[name] = [None if value is None else convert(value) for value in columns[name]]
-    return zip(*columns.values(), strict=True)
+    return columns
