@@ -86,8 +86,9 @@ class Actions(ByKey[T_co]):
         return not self.take(1)
 
     def _best(self, label: str, n: int, key: Callable[..., Any] | None, largest: bool) -> list[Any]:
-        candidates = self._summarise(label, summaries.best, n, key, largest)
-        return summaries.best(n, key, largest, iter([candidates]))
+        best = partial(summaries.best, n, key, largest)
+        each = partial(summaries.once, best, ())
+        return results.merged(self._session, self._plan(), label, each, best)
 
     def top(self, n: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
         """The `n` largest records, the largest first."""
@@ -115,8 +116,9 @@ class Actions(ByKey[T_co]):
             return []
         drawn = self._seed(seed)
         each = partial(sampling.lowest_draws, n, drawn)
-        parts = self._session.summarise(self._plan(), each, "take_sample")
-        return sampling.merge_draws(n, with_replacement, drawn, parts)
+        operator, merge = self._plan(), partial(sampling.merge_draws, n)
+        parts = results.merged(self._session, operator, "take_sample", each, merge)
+        return sampling.sample_of(n, with_replacement, drawn, operator.partitions, parts)
 
     def sum(self) -> Any:
         """The sum of the records; 0 if there are none."""

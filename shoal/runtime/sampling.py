@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import Batch, batched, rows
+from shoal.runtime.batches import Batch, batched, records, rows
 
 
 def _generator(seed: list[int], partition: int) -> np.random.Generator:
@@ -58,13 +58,22 @@ def _lowest(n: int, drawn: list[tuple[float, Any]]) -> list[tuple[float, Any]]:
     return sorted(drawn, key=lambda pair: pair[0])[:n]
 
 
-def merge_draws(n: int, replace: bool, seed: list[int], parts: list[Any]) -> list[Any]:
-    """A sample of `n` in random order, from what `lowest_draws` gave for each partition."""
+def merge_draws(n: int, batches: Iterator[Batch]) -> list[Any]:
+    """What `lowest_draws` would give for these partitions together."""
+    parts = list(records(batches))
     total = sum(length for length, _ in parts)
-    shuffled = [record for _, record in _lowest(n, [p for _, kept in parts for p in kept])]
+    return [(total, _lowest(n, [pair for _, kept in parts for pair in kept]))]
+
+
+def sample_of(
+    n: int, replace: bool, seed: list[int], partitions: int, merged: list[Any]
+) -> list[Any]:
+    """A sample of `n` in random order, from what `merge_draws` gave for all the partitions."""
+    total, lowest = merged[0] if merged else (0, [])
+    shuffled = [record for _, record in lowest]
     if not (replace and total):
         return shuffled
     # Draws with replacement hit at most `n` places, and which records are there is a matter of
     # chance too, so the shuffled ones can stand for them.
-    places = _generator(seed, len(parts)).integers(total, size=n)
+    places = _generator(seed, partitions).integers(total, size=n)
     return [shuffled[index] for index in np.unique(places, return_inverse=True)[1].tolist()]

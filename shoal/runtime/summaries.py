@@ -1,12 +1,12 @@
-"""What actions compute in each partition. Each function gives a list of partial results."""
+"""What actions compute in each partition. Most functions give a list of partial results."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from shoal.runtime import ordering
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import Batch, records, rows
+from shoal.runtime.batches import Batch, rows
 from shoal.runtime.failures import Culprit
 
 Function = Callable[..., Any]
@@ -30,8 +30,11 @@ def count(batches: Iterator[Batch]) -> list[int]:
     return [sum(map(len, batches))]
 
 
-def take(n: int, batches: Iterator[Batch]) -> list[Any]:
-    return list(islice(records(batches), n))
+def head(n: int, attempt: Attempt, partition: int, batches: Iterator[Batch]) -> Iterator[Batch]:
+    for batch in map(rows, filter(len, batches)):
+        yield batch if len(batch) <= n else batch[:n]
+        if (n := n - len(batch)) <= 0:
+            return
 
 
 def best(n: int, key: Function | None, largest: bool, batches: Iterator[Batch]) -> list[Any]:
