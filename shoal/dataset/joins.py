@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 
 from shoal.dataset import shuffles, steps
-from shoal.dataset.measuring import measure
+from shoal.dataset.measuring import measure, resized
 from shoal.dataset.session import Session
 from shoal.dataset.stages import Sizes, Stage
 from shoal.protocol import limits
@@ -52,13 +52,15 @@ def plan(
 
     stored = _stored(sides[small], count, name)
     sizes = {small: measure(session, stored)}
+    stored = resized(stored, sizes[small].total)
     # Tasks could not tell which pairs of a broadcast side nobody has matched.
     if not keeps[small] and _is_worth_broadcasting(session, sizes[small], sides[1 - small]):
         sides[small] = _broadcast(stored, sides[1 - small].partitions)
         return join(small, f"broadcast the {_SIDES[small]} side ({_shown(sizes[small])})")
     sides[small] = stored
-    sides[1 - small] = stored = _stored(sides[1 - small], count, name)
+    stored = _stored(sides[1 - small], count, name)
     sizes[1 - small] = measure(session, stored)
+    sides[1 - small] = resized(stored, sizes[1 - small].total)
     small = int(sizes[1].total <= sizes[0].total)
     measured = f"(left {_shown(sizes[0])}, right {_shown(sizes[1])})"
     if any(divided):

@@ -1,9 +1,14 @@
 """Run a stage ahead of its readers, to plan them from the sizes of its output."""
 
+import copy
+from typing import TypeVar
+
 from shoal.dataset.session import Session
 from shoal.dataset.stages import Sizes, Stage, walk
 from shoal.runtime.operator import Operator
 from shoal.runtime.sources import ReadCache, ReadShuffle
+
+Op = TypeVar("Op", bound=Operator)
 
 
 def measure(session: Session, reader: ReadShuffle | ReadCache) -> Sizes:
@@ -27,3 +32,10 @@ def size_after_measuring(session: Session, operator: Operator) -> int:
         for leaf in leaves
     )
     return measured * max(1, operator.size) // max(1, sum(leaf.size for leaf in leaves))
+
+
+def resized(operator: Op, size: int) -> Op:
+    """With a measured size, which all that is built on it starts from. Others keep the original."""
+    operator = copy.copy(operator)
+    operator.size = size
+    return operator

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from shoal.dataset import steps
-from shoal.dataset.measuring import size_after_measuring
+from shoal.dataset.measuring import resized, size_after_measuring
 from shoal.dataset.session import Session
 from shoal.dataset.stages import Stage, walk
 from shoal.errors import UsageError
@@ -21,7 +21,7 @@ from shoal.runtime.file_scan import ReadFiles
 from shoal.runtime.narrow import KeyBy
 from shoal.runtime.operator import Operator
 from shoal.runtime.partitioners import ByFunction, ByHash, ByRange, Partitioner, Whole
-from shoal.runtime.sources import ReadShuffle
+from shoal.runtime.sources import ReadCache, ReadShuffle
 
 # Tables and sorts of about this much input stay quick, because they stay near the processor.
 PARTITION_SIZE = 16 * limits.MB
@@ -50,9 +50,11 @@ def partitions_for(session: Session, asked: int | None, *inputs: Operator) -> in
         size = sum(size_after_measuring(session, operator) for operator in inputs)
     # A small input may grow on its way here, so it keeps the parallelism that it has.
     kept = min(session.parallelism, max(operator.partitions for operator in inputs))
-    return max(
-        kept, min(limits.PARTITIONS, partition_count(size, session.parallelism, PARTITION_SIZE))
-    )
+    return max(kept, _count_for(session, size))
+
+
+def _count_for(session: Session, size: int) -> int:
+    return min(limits.PARTITIONS, partition_count(size, session.parallelism, PARTITION_SIZE))
 
 
 def is_divided(operator: Operator, partitions: int) -> bool:
@@ -79,9 +81,16 @@ def by_range(session: Session, ascending: bool, asked: int | None, keyed: Operat
         # Sampling reads the input too. Keeping it is cheaper than running user code twice.
         keyed = steps.materialised(keyed, "")
     wanted = -(-_SAMPLES_PER_RANGE * partitions // max(1, keyed.partitions))
-    sampling = partial(_sample_keys, wanted)
+    is_stored = isinstance(keyed, ReadCache)
+    sampling = partial(_sample_keys, wanted, is_stored)
     sampled = _excerpts(session, keyed, partitions) or keyed
-    samples = session.summarise(sampled, sampling, "sample keys", advisory=True)
+    parts = session.summarise(sampled, sampling, "sample keys", advisory=True)
+    if is_stored:
+        # Sampling has read all of it, so its size is known at no cost.
+        keyed = resized(keyed, sum(size for size, _ in parts))
+        if asked is None and keyed.size > 2 * partitions * PARTITION_SIZE:
+            partitions = _count_for(session, keyed.size)
+    samples = [sample for _, some in parts for sample in some]
     bounds = session.capture(_bounds(samples, partitions))
     return shuffle(keyed, ByRange(partitions, bounds, ascending), "sort")
 
@@ -101,16 +110,22 @@ def _excerpts(session: Session, keyed: Operator, partitions: int) -> Operator | 
 
 
 def _sample_keys(
-    wanted: int, attempt: Attempt, partition: int, batches: Iterator[Batch]
+    wanted: int, is_stored: bool, attempt: Attempt, partition: int, batches: Iterator[Batch]
 ) -> Iterator[Batch]:
-    """Between `wanted` and twice as many keys, each with the number that it stands for."""
+    """One record: the bytes of a stored partition, and keys with the numbers they stand for.
+
+    Those are between `wanted` and twice as many, or more if the bytes call for more ranges.
+    """
     sample: list[Any] = []
-    stride = 1
+    stride, size = 1, 0
     for batch in map(pairs, batches):
+        if is_stored:
+            size = attempt.metrics.bytes_local + attempt.metrics.bytes_remote
+            wanted = max(wanted, _SAMPLES_PER_RANGE * size // PARTITION_SIZE)
         sample += batch.keys[random.randrange(stride) :: stride]
         while len(sample) > 2 * wanted:
             sample, stride = sample[::2], 2 * stride
-    yield [(key, stride) for key in sample if not ordering.is_missing(key)]
+    yield [(size, [(key, stride) for key in sample if not ordering.is_missing(key)])]
 
 
 def _bounds(samples: list[tuple[Any, int]], partitions: int) -> list[Any]:

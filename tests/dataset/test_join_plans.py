@@ -90,6 +90,26 @@ def test_partitions_follow_the_data_round_after_round(sc):
     assert data.values().distinct().collect() == [2**30]
 
 
+def grown(sc):
+    """About 80 MB, from an input of 1,600 bytes."""
+    return sc.range(200).flat_map(lambda n: ((n * 40 + m, f"{n}{m:010000}") for m in range(40)))
+
+
+def test_a_sort_divides_data_that_has_grown_by_its_real_size(sc):
+    ordered = grown(sc).sort_by_key(False)
+    parts = ordered.keys().glom().collect()
+    assert [key for part in parts for key in part] == list(range(7999, -1, -1))
+    assert len(parts) == 6
+    assert max(map(len, parts)) < 2000
+    assert grown(sc).sort_by_key(partitions=2).partitions == 2
+
+
+def test_a_shuffle_after_a_join_follows_the_sizes_that_the_join_measured(sc):
+    joined = grown(sc).full_outer_join(sc.range(10).key_by(abs))
+    regrouped = joined.map(lambda pair: (pair[0] // 2, pair[1])).group_by_key()
+    assert (regrouped.partitions, regrouped.count()) == (6, 4000)
+
+
 def test_explain_lists_stages_in_order(sc):
     counts = sc.parallelize("ab", 2).key_by(str).reduce_by_key(add, 3).cache().values()
     assert counts.explain().splitlines() == [
