@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,7 +21,10 @@ from shoal.runtime.ordering import is_missing
 
 @dataclass(frozen=True, repr=False)
 class Stats:
-    """What `stats()` gives. Spreads are kept about the mean, so large offsets lose no digits."""
+    """What `stats()` gives. Spreads are kept about the mean, so large offsets lose no digits.
+
+    Of NumPy arrays, each figure but the count is an array, with a value for each place.
+    """
 
     _count: int = 0
     _mean: float = 0.0
@@ -31,9 +34,12 @@ class Stats:
     # What rounding took from the mean. Without it, each merge of small batches would lose more.
     _rest: float = 0.0
 
+    @np.errstate(invalid="ignore", over="ignore")
     def merge(self, other: Stats) -> Stats:
         if not (self._count and other._count):
             return self if self._count else other
+        if (shape := np.shape(self._mean)) != (other_shape := np.shape(other._mean)):
+            raise UsageError(f"stats needs records of one shape, not {shape} and {other_shape}")
         count, gap = (
             self._count + other._count,
             other._mean - self._mean + (other._rest - self._rest),
@@ -41,14 +47,14 @@ class Stats:
         share = other._count / count
         step = self._rest + gap * share
         mean = self._mean + step
-        if not math.isfinite(gap):
-            mean = self._mean * (1 - share) + other._mean * share
+        if not (finite := np.isfinite(gap)).all():
+            mean = _plain(np.where(finite, mean, self._mean * (1 - share) + other._mean * share))
         return Stats(
             count,
             mean,
             self._squares + other._squares + gap * gap * self._count * share,
-            float(np.minimum(self._min, other._min)),
-            float(np.maximum(self._max, other._max)),
+            _plain(np.minimum(self._min, other._min)),
+            _plain(np.maximum(self._max, other._max)),
             step - (mean - self._mean),
         )
 
@@ -74,10 +80,10 @@ class Stats:
         return self._squares / (self._count - 1) if self._count > 1 else math.nan
 
     def stdev(self) -> float:
-        return math.sqrt(self.variance())
+        return _plain(np.sqrt(self.variance()))
 
     def sample_stdev(self) -> float:
-        return math.sqrt(self.sample_variance())
+        return _plain(np.sqrt(self.sample_variance()))
 
     def as_dict(self) -> dict[str, float]:
         names = ("count", "mean", "sum", "min", "max", "stdev", "variance")
@@ -149,16 +155,30 @@ def _rise(edges: list[Any]) -> bool:
 
 def _stats(batches: Iterator[Batch]) -> list[Stats]:
     stats = Stats()
-    for batch in filter(len, batches):
-        with Culprit(rows(batch), "stats") as each, np.errstate(invalid="ignore"):
-            # Unlike `float`, `ldexp` refuses text.
-            numbers = np.array([math.ldexp(record, 0) for record in each])
-            mean = float(numbers.mean())
+    for listed in map(rows, filter(len, batches)):
+        with Culprit(listed, "stats") as each, np.errstate(invalid="ignore"):
+            if isinstance(first := listed[0], np.ndarray) and first.ndim:
+                numbers = np.array([_floats(record, first.shape) for record in each])
+            else:
+                # Unlike `float`, `ldexp` refuses text.
+                numbers = np.array([math.ldexp(record, 0) for record in each])
+            mean = _plain(numbers.mean(0))
             gaps = numbers - mean
-            squares, rest = float(np.square(gaps).sum()), float(gaps.mean())
-        low, high = float(numbers.min()), float(numbers.max())
+            squares, rest = _plain(np.square(gaps).sum(0)), _plain(gaps.mean(0))
+        low, high = _plain(numbers.min(0)), _plain(numbers.max(0))
         stats = stats.merge(Stats(len(numbers), mean, squares, low, high, rest))
     return [stats]
+
+
+def _floats(record: Any, shape: tuple[int, ...]) -> Any:
+    if np.shape(record) != shape:
+        raise ValueError(f"stats needs records of one shape, not {shape} and {np.shape(record)}")
+    return np.asarray(record).astype(float, casting="same_kind", copy=False)
+
+
+def _plain(figure: Any) -> float:
+    """Typed as the usual case, though the figures of arrays stay arrays."""
+    return cast("float", figure) if np.ndim(figure) else float(figure)
 
 
 def _present(batch: Batch) -> list[Any]:

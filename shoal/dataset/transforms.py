@@ -14,6 +14,7 @@ from shoal.errors import UsageError
 from shoal.runtime import combining, narrow, partitionwise, piping, sampling, summaries
 from shoal.runtime.operator import Operator
 from shoal.runtime.partitioners import Evenly
+from shoal.runtime.unique_ids import UniqueIds
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -147,6 +148,10 @@ class Transforms(Base[T_co]):
             return partitionwise.Number(operator, [0, *accumulate(lengths[:-1])])
 
         return self._derive(build, once=True)
+
+    def zip_with_unique_id(self) -> Dataset[tuple[T_co, int]]:
+        """`(record, id)` with no pass to count: partition `k` of `n` gives `k`, `k + n` …"""
+        return self._derive(UniqueIds)
 
     def cartesian(self, other: Base[U]) -> Dataset[tuple[T_co, U]]:
         """Every pair of a record here and a record of the other."""

@@ -6,6 +6,7 @@ import statistics
 from collections import Counter, namedtuple
 from operator import add, itemgetter
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -87,6 +88,22 @@ def test_actions(sc, items, count):
     assert stats.sample_variance() == pytest.approx(statistics.variance(items), abs=1e-12)
     counts = [sum(-5 <= x < 0 for x in items), sum(0 <= x <= 9 for x in items)]
     assert data.histogram([-5, 0, 9]) == ([-5, 0, 9], counts)
+
+
+def test_statistics_of_vectors_are_by_place(sc):
+    vectors = np.array([[n, 1e9 + n % 7, math.inf if n == 3 else 0] for n in range(50)])
+    stats = sc.parallelize(list(vectors), 3).stats()
+    assert stats.mean().tolist() == pytest.approx([24.5, vectors[:, 1].mean(), math.inf])
+    assert stats.stdev()[:2] == pytest.approx(vectors[:, :2].std(0))
+    assert (stats.count(), stats.max().tolist()) == (50, vectors.max(0).tolist())
+    for count in (1, 2):
+        with pytest.raises(shoal.Error, match=r"one shape, not \(2,\) and \(1,\)"):
+            sc.parallelize([np.ones(2), np.ones(1)], count).mean()
+
+
+def test_unique_ids_are_those_of_pyspark(sc):
+    ids = sc.parallelize("abcde", 3).zip_with_unique_id().collect()
+    assert ids == [("a", 0), ("b", 1), ("c", 4), ("d", 2), ("e", 5)]
 
 
 def test_an_empty_dataset(sc):
