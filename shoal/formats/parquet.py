@@ -10,7 +10,7 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from shoal.errors import InputError, UsageError
+from shoal.errors import InputError, OutputError, UsageError
 from shoal.formats.files import Reader, Writer
 from shoal.formats.schemas import conform
 from shoal.formats.splits import Piece
@@ -149,7 +149,10 @@ class ParquetWriter(Writer):
 
         def write(batch: pa.RecordBatch) -> None:
             nonlocal size
-            pending.append(conform(batch, self.schema))
+            try:
+                pending.append(conform(batch, self.schema))
+            except pa.ArrowException as error:
+                raise OutputError(f"{error}; convert its values to one type") from None
             size += batch.nbytes
             if size >= _ROW_GROUP:
                 flush()

@@ -16,7 +16,7 @@ def conform(
         return batch.select([])
     present = set(batch.schema.names)
     arrays = [
-        _cast(batch.column(column.name), column.type)
+        _cast(batch.column(column.name), column)
         if column.name in present
         else pa.repeat(pa.scalar((constants or {}).get(column.name), column.type), len(batch))
         for column in schema
@@ -24,11 +24,14 @@ def conform(
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def _cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    if pa.types.is_integer(array.type) and pa.types.is_decimal(kind):
+def _cast(array: pa.Array, column: pa.Field) -> pa.Array:
+    if pa.types.is_integer(array.type) and pa.types.is_decimal(column.type):
         # Arrow wants room for any whole number here, but between decimals it looks at the values.
         array = array.cast(pa.decimal128(20, 0))
-    return array.cast(kind)
+    try:
+        return array.cast(column.type)
+    except pa.ArrowException as error:
+        raise type(error)(f"column {column.name!r} is of type {column.type}: {error}") from None
 
 
 def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:

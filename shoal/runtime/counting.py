@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import length_hint
 from typing import Any
 
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, rows
 from shoal.runtime.failures import Culprit
+from shoal.runtime.keys import check_hashable
 from shoal.runtime.operator import Operator
 from shoal.runtime.reducing import Totals
 from shoal.runtime.text_counts import TextCounts
@@ -33,8 +35,19 @@ class Count(Operator):
                     yield from texts.drain()
                 continue
             with Culprit(batch, "counting") as each:
-                counts.update(each)
+                try:
+                    counts.update(each)
+                except TypeError as error:
+                    raise _explained(error, batch[-1 - length_hint(each)]) from None
             if not totals.fits(batch):
                 yield from totals.drain()
         yield from totals.drain()
         yield from texts.drain()
+
+
+def _explained(error: TypeError, record: Any) -> TypeError:
+    try:
+        check_hashable(record)
+    except TypeError as flaw:
+        return flaw
+    return error

@@ -6,6 +6,7 @@ two marks, so that neither writer nor reader ever has one in memory.
 
 import io
 import os
+import pickle
 import struct
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,7 +14,8 @@ from typing import Any
 import xxhash
 
 from shoal.runtime import pickling
-from shoal.runtime.batches import Batch, Pairs
+from shoal.runtime.batches import Batch, Pairs, origin_of, rows
+from shoal.runtime.failures import blame
 
 _HEADER = struct.Struct("<BQQ")  # shape, length and checksum of the body
 _ROWS, _PAIRS, _ARROW, _BEGIN, _END = range(5)
@@ -29,6 +31,25 @@ class CorruptFrameError(Exception):
 def encode(
     batch: Batch, *, in_driver: bool = False, apart: list[pickling.Apart] | None = None
 ) -> bytes:
+    try:
+        return _encode(batch, in_driver, apart)
+    except (pickle.PicklingError, AttributeError, TypeError, ValueError) as error:
+        if isinstance(batch, list | Pairs):
+            _blame_unpicklable(error, batch)
+        raise
+
+
+def _blame_unpicklable(error: Exception, batch: Batch) -> None:
+    origin = origin_of(batch)
+    for index, record in enumerate(rows(batch)):
+        try:
+            pickling.dumps(record, apart=[])
+        except Exception:
+            blame(error, "pickling a record, to send or keep it,", record, origin, index)
+            return
+
+
+def _encode(batch: Batch, in_driver: bool, apart: list[pickling.Apart] | None) -> bytes:
     if isinstance(batch, list):
         flat = pickling.SCALARS.issuperset(map(type, batch))
         shape, body = _ROWS, pickling.dumps(batch, flat=flat, in_driver=in_driver, apart=apart)

@@ -114,6 +114,14 @@ def _stable(key: Any) -> Any:
     )
 
 
+def check_hashable(key: Any) -> None:
+    try:
+        hash(key)
+    except TypeError:
+        _stable(key)
+        raise
+
+
 def partitions_of(keys: Sequence[Any], partitions: int, salt: int = 0) -> NDArray[np.uint32]:
     """Each `salt` divides the keys in a way that has nothing to do with the others."""
     stable = keys if are_plain(keys) else map(_stable, keys)

@@ -32,7 +32,18 @@ def pipe(
         for batch in map(rows, batches)
     )
     with run_piped(attempt, shlex.split(command), chunks, env, check_code, command) as output:
-        yield from batched(line.removesuffix(b"\n").decode() for line in output)
+        yield from batched(_decoded(output, command))
+
+
+def _decoded(output: IO[bytes], command: str) -> Iterator[str]:
+    for number, line in enumerate(output, 1):
+        try:
+            yield line.removesuffix(b"\n").decode()
+        except UnicodeDecodeError:
+            raise ValueError(
+                f"line {number:,} that {command!r} printed is not UTF-8: {line[:200]!r}. "
+                "Have it print UTF-8, for example through iconv"
+            ) from None
 
 
 @contextmanager

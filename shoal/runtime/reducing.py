@@ -9,11 +9,12 @@ from shoal.protocol.limits import MB
 from shoal.runtime import origins, spill
 from shoal.runtime.adding import Ones, is_addition, while_taken
 from shoal.runtime.attempt import Attempt
-from shoal.runtime.batches import Batch, Pairs, origin_of, paired_rows, rows
+from shoal.runtime.batches import Batch, Pairs, origin_of, paired_rows, pairs, rows
 from shoal.runtime.capture import Captured
 from shoal.runtime.dense_sums import DenseSums
 from shoal.runtime.failures import blame
 from shoal.runtime.groups import emit, keyed
+from shoal.runtime.keys import check_hashable
 from shoal.runtime.memory import Buffer, size_of
 from shoal.runtime.operator import Operator, UserOperator
 from shoal.runtime.sizes import DICT_ENTRY, size_of_list, size_of_value
@@ -110,7 +111,16 @@ class Combine(UserOperator):
         except Exception as error:
             index = len(listed) - length_hint(each) - 1
             origin = origins.of(listed) or origin_of(batch)
-            blame(error, self.merge.name, rows(batch)[index], origin, index)
+            record = rows(batch)[index]
+            # The user's function is not to blame for a record that never reached it.
+            if not isinstance(record, Iterator):
+                alone = origins.mark([record], origins.shifted(origin, index))
+                try:
+                    check_hashable(pairs(alone).keys[0])
+                except Exception as flaw:
+                    blame(flaw, self.name, record, origin, index)
+                    raise flaw from None
+            blame(error, self.merge.name, record, origin, index)
             raise
 
 

@@ -1,3 +1,5 @@
+from operator import add
+
 import pytest
 
 import shoal
@@ -44,3 +46,43 @@ def test_an_output_may_replace_its_own_input(sc, tmp_path):
 def test_an_unknown_option_is_refused_by_name(cluster):
     with pytest.raises(shoal.UsageError, match="retrys"):
         cluster.connect(retrys=1)
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [
+        (([1], 1), "reduce_by_key raised TypeError: a key of type list"),
+        (((1, {}), 1), "reduce_by_key raised TypeError: a key of type dict"),
+        ((1, 2, 3), r"an operation by key, which needs \(key, value\) pairs, raised"),
+        ((1, None), "add raised TypeError: unsupported operand"),
+    ],
+)
+def test_a_function_is_blamed_only_for_a_record_that_reached_it(sc, record, cause):
+    with pytest.raises(shoal.TaskError, match=f"^record 2 of task 0: {cause}"):
+        sc.parallelize([(1, 1), record], 1).reduce_by_key(add).collect()
+
+
+def test_distinct_names_the_type_that_cannot_be_a_key(sc):
+    with pytest.raises(shoal.TaskError, match=r"^record 2 of task 0: .* a key of type dict"):
+        sc.parallelize([1, {}, 2], 1).distinct().collect()
+
+
+def test_a_record_that_cannot_be_pickled_is_named(sc):
+    odd = sc.range(9, partitions=1).map(lambda n: (n, (x for x in ()) if n == 5 else n))
+    with pytest.raises(shoal.TaskError, match=r"^record 6 of task 0: pickling .*\n.*\(5, <gen"):
+        odd.collect()
+    with pytest.raises(shoal.TaskError, match=r"^key 5: pickling .* 'generator'"):
+        odd.group_by_key(2).count()
+
+
+def test_a_piped_line_that_is_not_utf8_is_named_with_its_command(sc):
+    with pytest.raises(shoal.TaskError, match=r"line 2 that .printf .* not UTF-8: b'caf\\xe9"):
+        sc.range(1).pipe(r"printf 'tea\ncaf\351\n'").collect()
+
+
+@pytest.mark.parametrize("partition_by", [None, "k"])
+def test_parquet_names_the_column_whose_number_would_be_rounded(sc, tmp_path, partition_by):
+    records = sc.parallelize([{"k": 1, "a": 2**60 + 1}, {"k": 1, "a": 1.5}], 2)
+    with pytest.raises(shoal.OutputError, match=f"column 'a' is of type double: .*{2**60 + 1}"):
+        records.write_parquet(tmp_path / "out", partition_by=partition_by)
+    assert list(tmp_path.iterdir()) == []
