@@ -107,6 +107,7 @@ def _grouped(
     inputs: Sequence[Iterator[Batch]],
     passing: Iterator[Batch],
     depth: int,
+    size: int | None = None,
 ) -> Iterator[tuple[list[Groups], Iterator[Pairs]]]:
     buffer = attempt.memory.buffer()
 
@@ -128,13 +129,15 @@ def _grouped(
             table.groups.clear()
         buffer.resize(0)
         return
-    held = [spill.divide(attempt, table.drain(), depth) for table in tables]
+    count = spill.bucket_count(attempt, size)
+    held = [spill.divide(attempt, table.drain(), count, depth) for table in tables]
     buffer.resize(0)
-    *rests, passed = (spill.divide(attempt, rest, depth) for rest in (*inputs, passing))
-    divided = (table.divided(spill.bucket_count(attempt), depth) for table in tables)
-    for bucket, fresh in enumerate(zip(*divided, strict=True)):
-        parts = [chain(one[bucket], rest[bucket]) for one, rest in zip(held, rests, strict=True)]
-        yield from _grouped(attempt, list(fresh), parts, passed[bucket], depth + 1)
+    *rests, passed = (spill.divide(attempt, rest, count, depth) for rest in (*inputs, passing))
+    for at, fresh in enumerate(zip(*(each.divided(count, depth) for each in tables), strict=True)):
+        both = zip(held, rests, strict=True)
+        parts = [chain(one[at].batches, rest[at].batches) for one, rest in both]
+        size = sum(buckets[at].size for buckets in (*held, *rests))
+        yield from _grouped(attempt, list(fresh), parts, passed[at].batches, depth + 1, size)
 
 
 class Group(Operator):

@@ -151,14 +151,15 @@ class Reduce(Combine):
     def apply(self, attempt: Attempt, partition: int, *inputs: Iterator[Batch]) -> Iterator[Batch]:
         merge, scope = self.merge.load(), attempt.scopes.entered()
 
-        def reduced(batches: Iterator[Batch], depth: int) -> Iterator[Batch]:
+        def reduced(batches: Iterator[Batch], depth: int, size: int | None) -> Iterator[Batch]:
             totals = Totals(attempt.memory.buffer())
             for batch in keyed(batches):
                 scope.enter()
                 self.add(totals.table, batch, merge)
                 if depth < spill.DEEPEST and not totals.fits(batch) and len(totals.table) > 1:
-                    for bucket in spill.divide(attempt, chain(totals.drain(), batches), depth):
-                        yield from reduced(bucket, depth + 1)
+                    rest, count = chain(totals.drain(), batches), spill.bucket_count(attempt, size)
+                    for bucket in spill.divide(attempt, rest, count, depth):
+                        yield from reduced(bucket.batches, depth + 1, bucket.size)
             yield from totals.drain()
 
-        return reduced(inputs[0], 0)
+        return reduced(inputs[0], 0, None)
