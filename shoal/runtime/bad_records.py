@@ -16,12 +16,14 @@ from shoal.runtime.attempt import Attempt
 from shoal.runtime.scope import Scope
 
 _LOGGED = 10
+# Marks an error of Shoal's own work, for which no record is set aside.
+FATAL = "_shoal_fatal"
 
 
 def set_aside(attempt: Attempt, scope: Scope, record: object, error: Exception) -> None:
     """Keep the record with its error, which has been blamed on it; or else raise the error."""
     allowed = attempt.client.briefing.options.max_bad_records
-    if isinstance(error, MemoryError | Error):
+    if isinstance(error, MemoryError | Error) or FATAL in vars(error):
         raise error
     if len(scope.bad) >= allowed:
         failures.advise_skipping(error, allowed)

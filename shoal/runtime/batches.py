@@ -109,12 +109,12 @@ def next_step(made: list[Any]) -> int:
     return _STEP_IF_EMPTY if type(value) in _MAY_BE_EMPTY and not value else _STEP
 
 
-def is_lazy(record: Any) -> bool:
+def is_lazy(record: Any, depth: int = 3) -> bool:
     """Whether it holds an iterator, which may end with the next record, as `groupby`'s do."""
-    parts = record.values() if type(record) is dict else record
-    if type(record) not in (tuple, list, dict):
-        parts = [record]
-    return any(hasattr(type(part), "__next__") for part in islice(parts, 16))
+    if not (depth and isinstance(record, tuple | list | dict)):
+        return hasattr(type(record), "__next__")
+    parts = record.values() if isinstance(record, dict) else record
+    return any(is_lazy(part, depth - 1) for part in islice(parts, 8) if type(part) is not str)
 
 
 def batched(items: Iterable[Any]) -> Iterator[list[Any]]:

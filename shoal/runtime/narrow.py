@@ -8,7 +8,7 @@ the end of the batch. When a record fails, those before it go out first, so that
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, islice, repeat
+from itertools import islice, repeat
 from operator import length_hint
 from typing import Any
 
@@ -24,7 +24,6 @@ from shoal.runtime.batches import (
     next_step,
     origin_of,
     pairs,
-    records,
     rows,
 )
 from shoal.runtime.capture import Captured
@@ -32,12 +31,9 @@ from shoal.runtime.failures import blame
 from shoal.runtime.operator import Operator, UserOperator
 from shoal.runtime.origins import Origin
 from shoal.runtime.reuse import as_given, as_returned
-from shoal.runtime.sizes import size_of_list
-from shoal.runtime.spilled import Spill
+from shoal.runtime.withholding import all_results
 
 Function = Callable[[Any], Any]
-
-_FEW = 32
 
 
 class Narrow(UserOperator):
@@ -152,7 +148,7 @@ class FlatMap(Narrow):
         function, scope, length = self.load(), attempt.scopes.entered(), 1
         if attempt.client.briefing.options.max_bad_records:
             # A record that is set aside must give nothing, even if it fails halfway.
-            function = partial(_whole, attempt, function)
+            function = partial(all_results, attempt, function)
         for batch in map(rows, inputs[0]):
             origin, each = origins.of(batch), iter(batch)
             while remaining := length_hint(each):
@@ -164,9 +160,8 @@ class FlatMap(Narrow):
                     try:
                         rest = _expand(function, each, length, results, ends)
                     finally:
-                        is_alone = results and is_lazy(results[-1])
-                        length = 1 if is_alone else next_length(length, results)
                         if results:
+                            length = 1 if is_lazy(results[-1]) else next_length(length, results)
                             source = partial(_source, start, ends)
                             yield origins.mark(results, origins.through(origin, source))
                     if rest is not None:
@@ -203,28 +198,6 @@ def _expand(
 
 def _source(start: int, ends: list[int], index: int) -> int:
     return start + bisect_right(ends, index)
-
-
-def _whole(attempt: Attempt, function: Function, record: Any) -> Iterable[Any]:
-    """All of one record's results, made before any goes on. Many wait on disk."""
-    result = function(record)
-    if type(result) is list:
-        return result
-    each = as_given(result)
-    held = list(islice(each, 1))
-    if held and is_lazy(held[0]):
-        return chain(held, each)
-    held += islice(each, _FEW)
-    if len(held) <= _FEW:
-        return held
-    batches, size = batched(each), 0
-    for batch in batches:
-        held += batch
-        size += size_of_list(batch)
-        if size > attempt.memory.budget // 8:
-            spill = Spill(attempt)
-            return chain(held, records(spill.read(list(map(spill.write, batches)))))
-    return held
 
 
 class FlatMapValues(FlatMap):

@@ -6,7 +6,7 @@ batch, so those of a function whose code changes things in place are copied.
 
 import copy
 import dis
-from collections import deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from types import CodeType, GeneratorType
@@ -20,6 +20,9 @@ from shoal.runtime.pickling import SCALARS
 _STORES = {"STORE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "DELETE_SUBSCR"}
 _METHODS = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "setattr"}
 _METHODS |= {"pop", "popleft", "remove", "discard", "clear", "sort", "reverse", "fill", "shuffle"}
+_CONTAINERS = {dict, list, set, bytearray, deque, defaultdict, Counter, OrderedDict}
+_OWN_WAYS = {"__getattr__", "__setattr__", "__del__", "__new__", "__copy__", "__reduce__"}
+_OWN_WAYS |= {"__getstate__", "__setstate__", "__getattribute__", "__reduce_ex__"}
 
 
 def as_given(records: Iterable[Any]) -> Iterator[Any]:
@@ -46,20 +49,25 @@ def _copied(value: Any) -> Any:
             if type(part) not in SCALARS:
                 return tuple(map(_copied, value))
         return value
-    if kind is dict or kind is list:
-        return value.copy()
-    if kind in SCALARS:
-        return value
-    if isinstance(value, np.ndarray):
-        # A larger one is a batch by itself.
-        return copy.copy(value) if value.nbytes < BATCH_BYTES else value
-    return copy.copy(value) if _is_changeable(kind) else value
+    # A larger one is a batch by itself.
+    if kind in _CONTAINERS:
+        return value.copy() if len(value) < BATCH_BYTES // 8 else value
+    if kind is np.ndarray:
+        return value.copy("K") if value.nbytes < BATCH_BYTES else value
+    return copy.copy(value) if kind not in SCALARS and _is_plain_dataclass(kind) else value
 
 
 @lru_cache(maxsize=256)
-def _is_changeable(kind: type) -> bool:
-    settings = getattr(kind, "__dataclass_params__", None)
-    return not settings.frozen if settings else issubclass(kind, dict | set | deque | bytearray)
+def _is_plain_dataclass(kind: type) -> bool:
+    """A class with ways of its own may not survive a copy."""
+    bases = [vars(base) for base in kind.__mro__[:-1]]
+    return bool(bases) and all(
+        (settings := base.get("__dataclass_params__"))
+        and settings.eq
+        and not settings.frozen
+        and _OWN_WAYS.isdisjoint(base)
+        for base in bases
+    )
 
 
 # Hashing code costs more than a short generator does. Each is kept, so that its id stays its own.
@@ -77,5 +85,7 @@ def _changes_in_place(code: CodeType) -> bool:
 
 @lru_cache(maxsize=_MOST_KNOWN)
 def _has_changes(code: CodeType) -> bool:
-    stores = (each.opname in _STORES for each in dis.get_instructions(code))
-    return not _METHODS.isdisjoint(code.co_names) or any(stores)
+    return not _METHODS.isdisjoint(code.co_names) or any(
+        each.opname in _STORES or (each.opname == "BINARY_OP" and each.argrepr.endswith("="))
+        for each in dis.get_instructions(code)
+    )

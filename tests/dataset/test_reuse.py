@@ -1,7 +1,7 @@
 """Records wait in batches, but the next function must see each as it was given."""
 
 import json
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -27,7 +27,8 @@ def test_the_groups_of_groupby_are_whole_in_later_functions(cluster, max_bad_rec
         for groups in (
             words.map_partitions(groupby),
             words.map_partitions(wrapped).filter(bool),
-            words.glom().flat_map(groupby),
+            words.map_partitions(lambda each: enumerate(groupby(each))).values(),
+            sc.parallelize([[]] * 40 + [WORDS], 1).flat_map(groupby),
         ):
             assert groups.map_values(count).collect() == RUNS
 
@@ -71,3 +72,42 @@ def test_a_function_that_changes_one_side_of_a_join_gives_a_record_for_each_matc
     joined = sc.parallelize([(1, n) for n in range(60)], 1).join(sc.parallelize([(1, {})]))
     texts = joined.map_values(enriched).values().map(json.dumps).collect()
     assert texts == [json.dumps({"n": n}) for n in range(60)]
+
+
+def test_a_total_that_grows_in_place_is_seen_at_each_step(sc):
+    def running(numbers):
+        total = np.zeros(1, int)
+        for n in numbers:
+            total += n
+            yield total
+
+    totals = sc.range(40, partitions=1).map_partitions(running).map(np.ndarray.item)
+    assert totals.collect() == [n * (n + 1) // 2 for n in range(40)]
+
+
+def test_objects_of_classes_with_their_own_ways_are_not_copied(sc):
+    class Attributes(dict):
+        def __init__(self):
+            self.__dict__ = self
+
+    class Tree(defaultdict):
+        def __init__(self):
+            super().__init__(Tree)
+
+    @dataclass
+    class Proxy:
+        inner: dict
+
+        def __getattr__(self, name):
+            return self.inner[name]
+
+    def make(n):
+        made = Attributes(), Tree(), Proxy({"n": n})
+        made[0]["n"] = made[1]["n"] = n
+        return made
+
+    def use(made):
+        made[0]["n"] += 10
+        return made[0].n + made[1]["n"] + made[2].n
+
+    assert sc.range(3, partitions=1).map(make).map(use).collect() == [10, 13, 16]

@@ -1,6 +1,7 @@
 """Data many times the budget: the right answer, within the budget, and the same on each try."""
 
 import random
+import re
 import tracemalloc
 from collections import Counter
 from operator import add
@@ -152,6 +153,18 @@ def test_with_max_bad_records_one_records_many_results_wait_on_disk(cluster):
         assert numbers == sum(range(COUNT))
         assert peak < 10 * MB
         assert sc.bad_records().count() == 1
+
+
+def test_results_that_cannot_wait_on_disk_make_no_bad_record(cluster):
+    class Unloadable:
+        def __reduce__(self):
+            return int, ("x",)
+
+    with cluster.connect(memory="1MB", max_bad_records=1, retries=0) as sc:
+        matches = sc.parallelize(["a " * 50_000]).flat_map(lambda text: re.finditer("a", text))
+        assert matches.count() == 50_000
+        with pytest.raises(shoal.TaskError, match="invalid literal"):
+            sc.range(1).flat_map(lambda _: (Unloadable() for _ in range(50_000))).count()
 
 
 def test_many_texts_are_counted_beside_other_records(cluster):

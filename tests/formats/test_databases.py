@@ -279,6 +279,18 @@ def test_text_is_not_split_into_an_array(sc, pg):
     assert pg.run("SELECT a FROM t") == [(["x", "y"],)]
 
 
+def test_a_domain_is_written_as_the_type_that_it_rests_on(sc, pg):
+    for name, base in {"j": "jsonb", "a": "int[]", "r": "real"}.items():
+        pg.run(f"CREATE DOMAIN {name}1 AS {base}")
+        pg.run(f"CREATE DOMAIN {name}2 AS {name}1")
+    pg.run("CREATE TABLE t (j j2, a a2, r r2)")
+    records = [{"j": "12", "a": [1], "r": 2**24}, {"j": [1], "a": [], "r": 1}]
+    sc.parallelize(records, 1).write_database(pg.url, "t", "append")
+    with pytest.raises(shoal.OutputError, match="would round 16777217"):
+        sc.parallelize([{"r": 2**24 + 1}]).write_database(pg.url, "t", "append")
+    assert pg.run("SELECT j, a, r::int FROM t") == [("12", [1], 2**24), ([1], [], 1)]
+
+
 def test_nan_never_becomes_null(sc, db):
     records = sc.parallelize([{"a": 1}, {"a": None}, {"a": np.float32("nan")}])
     if db.is_sqlite:
@@ -300,9 +312,14 @@ def test_parameters_compare_as_the_values_that_they_are(sc, db):
     prices = enumerate(map(Decimal, ["1.10", "9.50", "10.00"]))
     records = [{"n": n, "price": price, "u": UUID(int=n)} for n, price in prices]
     sc.parallelize(records).write_database(db.url, "t")
-    assert found("price = ?", [Decimal("1.10")]) == [0]
-    assert found("price > :least", {"least": Decimal("9.5")}) == [2]
-    assert found("n < ? AND n * 2 > ?", [np.int64(2), Decimal("1.50")]) == [1]
+    if db.is_sqlite:
+        with pytest.raises(shoal.InputError, match=r"no decimals; pass str\(Decimal"):
+            found("price IN (?)", [Decimal("1.10")])
+        assert found("price IN (?)", [str(Decimal("1.10"))]) == [0]
+    else:
+        assert found("price IN (?)", [Decimal("1.10")]) == [0]
+    assert found("n > :least", {"least": np.int64(1)}) == [2]
+    assert found("n < ? AND n * 2 > ?", [np.int64(2), 1.5]) == [1]
     assert found("u = ?", [UUID(int=1)]) == [1]
 
 

@@ -26,9 +26,13 @@ _NAMED = """SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid
     WHERE nspname || '.' || relname = %(name)s
         OR relname::text = %(name)s AND pg_table_is_visible(c.oid)
     ORDER BY relname::text = %(name)s"""
-_COLUMNS = """SELECT attname, format_type(coalesce(nullif(typbasetype, 0), atttypid), NULL)
-    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-    WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
+# A domain counts as the type that it rests on, through any number of others.
+_COLUMNS = """WITH RECURSIVE typed AS (
+        SELECT attnum, attname, atttypid AS kind FROM pg_attribute
+            WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped
+        UNION ALL SELECT attnum, attname, typbasetype FROM typed JOIN pg_type t ON t.oid = kind)
+    SELECT attname, format_type(kind, NULL) FROM typed JOIN pg_type t ON t.oid = kind
+    WHERE typbasetype = 0 ORDER BY attnum"""
 
 Connection = psycopg.Connection[Any]
 

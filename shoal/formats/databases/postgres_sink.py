@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import psycopg
 
 from shoal.errors import OutputError
@@ -15,6 +16,7 @@ from shoal.protocol.plans import digest_of
 _TYPES = {kind: kind for kind in ["bool", "text", "date", "time", "interval", "uuid"]}
 _TYPES |= {"int": "bigint", "float": "double precision", "decimal": "numeric", "json": "jsonb"}
 _TYPES |= {"bytes": "bytea", "datetime": "timestamp", "zoned": "timestamptz"}
+_FLOATS = {"double precision": np.float64, "real": np.float32}
 _LONGEST_NAME = 63
 _LAST_ATTEMPT = 999_999
 
@@ -77,7 +79,7 @@ class PostgresSink:
             # By place, since the table may spell its columns in another letter case.
             staged = columns_of(connection, self._beside(name)).values()
             types = dict(zip(write.columns, staged, strict=False))
-            floats = [column for column in types if types[column] in ("double precision", "real")]
+            floats = {column: _FLOATS[kind] for column, kind in types.items() if kind in _FLOATS}
             converters = {
                 column: _converter_to(types.get(column, ""))
                 for column, kind in write.columns.items()
@@ -86,8 +88,8 @@ class PostgresSink:
             with connection.cursor().copy(f"COPY {self._beside(name)} FROM STDIN") as copy:
                 for batch in batches:
                     columns = values.columns_for(write, batch, converters)
-                    for column in floats:
-                        values.check_unrounded(column, columns[column])
+                    for column, kind in floats.items():
+                        values.check_unrounded(column, columns[column], kind)
                     for row in zip(*columns.values(), strict=True):
                         count += 1
                         copy.write_row((*row, partition, attempt, count))

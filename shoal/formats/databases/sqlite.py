@@ -19,7 +19,7 @@ from typing import Any
 from shoal.errors import Error, InputError, OutputError, UsageError
 from shoal.formats.databases import values
 from shoal.formats.databases.base import COMMITS, Query, Share, Write, fetch_dicts, listed, quoted
-from shoal.formats.databases.sqlite_text import with_numbers, with_strict_names
+from shoal.formats.databases.sqlite_text import with_strict_names
 from shoal.protocol import limits
 from shoal.protocol.plans import digest_of
 from shoal.storage.folder import staging_for
@@ -105,12 +105,11 @@ class _Whole:
             query, given = self.query, self.query.params or ()
             if _columns_of(connection, query.text):
                 query = replace(query, found=quoted(query.text))
-            items = given.items() if isinstance(given, Mapping) else enumerate(given)
-            named: dict[Any, Any] = dict(items)
-            stored = {name: _stored(value) for name, value in named.items()}
-            decimals = {name for name, value in named.items() if isinstance(value, Decimal)}
-            params = stored if isinstance(given, Mapping) else list(stored.values())
-            yield from fetch_dicts(_execute(connection, with_numbers(query.sql, decimals), params))
+            if isinstance(given, Mapping):
+                params: Any = {name: _parameter(value) for name, value in given.items()}
+            else:
+                params = list(map(_parameter, given))
+            yield from fetch_dicts(_execute(connection, query.sql, params))
 
 
 @dataclass(frozen=True)
@@ -210,3 +209,12 @@ def _stored(value: Any) -> Any:
         raise sqlite3.DataError("SQLite has no NaN to compare with; it would be taken for NULL")
     (kind,) = values.kinds_in([{"": value}])[""]
     return _CONVERTERS[kind](value) if kind in _CONVERTERS else value
+
+
+def _parameter(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        raise sqlite3.DataError(
+            f"SQLite has no decimals; pass str({value!r}) to match one that is stored as text, "
+            f"or float({value!r}) to compare numbers"
+        )
+    return _stored(value)

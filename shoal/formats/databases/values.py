@@ -1,6 +1,5 @@
 """Records as rows of a table: which kind of value each column holds, and values that fit it."""
 
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -98,11 +97,12 @@ def to_text(value: Any) -> Any:
     return msgspec.json.decode(text) if text.startswith('"') else text
 
 
-def check_unrounded(name: str, values: Sequence[Any]) -> None:
-    """For a column of floats."""
+def check_unrounded(name: str, values: Sequence[Any], kind: Any = np.float64) -> None:
+    """For a column of floats of this kind."""
     if int in set(map(type, values)):
+        most = float(np.finfo(kind).max)
         for value in values:
-            if type(value) is int and (abs(value) > sys.float_info.max or float(value) != value):
+            if type(value) is int and (abs(value) > most or float(kind(value)) != value):
                 raise OutputError(
                     f"column {name!r} is one of floats, which would round {value}; "
                     "convert its values to Decimal or text, or with float() if that is meant"
