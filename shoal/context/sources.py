@@ -50,7 +50,7 @@ class Sources:
         subheader: int | Literal["auto"] | None = None,
         footer: int | Literal["auto"] | None = None,
         ragged: bool = False,
-        quotes: bool | None = None,
+        quotes: bool | Literal["escaped"] | None = None,
         decimal: str | None = None,
         encoding: str = "utf-8",
     ) -> Dataset[dict[str, Any]]:
@@ -61,7 +61,8 @@ class Sources:
         `subheader` rows under the header and `footer` lines at the end are left out; with "auto",
         those that look like units, totals or notes.
         With `ragged`, a row may leave out its empty last fields.
-        With `quotes=False`, a quote is text like any other character.
+        With `quotes=False`, a quote is text like any other. With "escaped", a backslash goes
+        before one that is inside a field.
         """
         from shoal.dataset.table_reading import read_csv
 

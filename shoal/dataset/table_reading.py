@@ -77,7 +77,7 @@ def read_csv(
     subheader: int | Literal["auto"] | None = None,
     footer: int | Literal["auto"] | None = None,
     ragged: bool = False,
-    quotes: bool | None = None,
+    quotes: bool | Literal["escaped"] | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
 ) -> Dataset[dict[str, Any]]:

@@ -140,7 +140,7 @@ def test_csv_as_people_save_it(cut, text):
         pytest.param("n\n" + "off\n" * 30 + "1.5\n" * 20_000, "line 2: 'off'", id="words first"),
         ('n\tt\n1\t"Best day\n2\tx\n3\tsaid "wow"\n', "line 2: a field goes on.*quotes=False"),
         ('n,t\n1,x\n2,"Low" live\n', "line 3: a field goes on after its closing quote"),
-        ('n,t\n1,5" disk\n2,"a \\"b\\" c"\n', "line 3: a field goes on after its closing quote"),
+        ('n,t\n1,5" disk\n2,"a \\"b\\" c"\n', "line 3: a quote is escaped.*quotes='escaped'"),
         ('word\ttag\n"\tP\nhi\tN\n"\tP\n', "line 2: a quote joins lines.*quotes=False"),
         ('n,shop,m\n1,x,1\n2,",2\n3,",3\n', "line 3: a quote joins lines"),
         ('who,picks\nx,2\ny,"1,3"\n', "'1,3', which may be lists; pass decimal=','"),
@@ -190,6 +190,15 @@ def test_csv_that_is_ambiguous_or_broken_names_the_cause(cut, text, cause):
         ("team,coach\nHull City,x\nLeeds,y\n", {}, ["x", "y"]),
         pytest.param("# a note, or two\n" * 30 + "# end\na\tn\nx\t1\n", {}, [1], id="comments"),
         ("# x,y\n1,2\n", {}, [2]),
+        ("# Order\n# 1\n# 2\n", {}, ["# 1", "# 2"]),
+        ("ref\n24-INV-0001\n4000-20-01\n", {}, ["24-INV-0001", "4000-20-01"]),
+        ("day\n3 Sept 2024\n", {}, [dt.date(2024, 9, 3)]),
+        ("jour\n14 mars 2024\n", {}, ["14 mars 2024"]),
+        ("day\n15/01/24\n16/01/24\n", {}, [dt.date(2024, 1, 15), dt.date(2024, 1, 16)]),
+        ("Who,Channel\nx,Email\ny,Phone\n", {}, ["Email", "Phone"]),
+        ('a,Betrag\nx,"-12,99"\ny,"3,5"\n', {}, [-12.99, 3.5]),
+        ("a,b\n-,-\nx,y\n", {}, ["-", "y"]),
+        ("honours,n\nCum laude,9\nMagna,5\nSumma,2\n", {}, [9, 5, 2]),
         ("sep=,\nname,town\nx,y\n", {}, ["y"]),
         (" id | name \n----+------\n  1 | x\n(1 row)\n", {"footer": "auto"}, ["x"]),
         ("name,town\nx,y\nname,town\nz,w\n", {"subheader": "auto"}, ["y", "w"]),
@@ -416,6 +425,7 @@ def test_a_header_with_other_names_than_columns_is_not_taken_for_data(cut):
         ("n,a\n7,q\n", [7]),
         ('a,n\n"q\nr",7\n', [7]),
         ("a,n\n", []),
+        ('a,n\n"q", "7"\n"r", "8"\n', [7, 8]),
         ("a,n\nq,7\nr\ns,8\n", r"2\.csv, line 3: it has 1 fields"),
         ("a,n\nq,7\nr,#REF!\n", r"2\.csv, line 3: '#REF!'"),
         ('a,n\nq,7\n"r,8\n', r"2\.csv, line 3: a quote opens"),
@@ -479,6 +489,7 @@ def test_auto_refuses_a_row_that_may_well_be_data(tmp_path, text, advice):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ('a\tb\nx\t"\ny\t"', "line 2: a quote joins lines"),
         ("x,Ulm\ny,Bonn\nz,Ulm\n", "'Ulm' is also a value"),
         ("day\n14/03/2024\n15/03/2024\n03/16/2024\n", "'03/16/2024' is no date"),
         ("name,town\nx,y\nz,w\nname,town\n", "line 4: it repeats the header"),
@@ -494,3 +505,28 @@ def test_a_refusal_does_not_depend_on_the_cut(cut, text, cause):
 def test_rows_after_a_repeated_header_are_named_by_their_own_lines(tmp_path):
     (piece,) = folder_of(tmp_path, "a,n\nx,1\na,n\ny,2\n")
     assert [CsvRows().line_of(piece, index) for index in (0, 1)] == [2, 4]
+
+
+@given(
+    st.lists(
+        st.lists(st.text('a"\\,\n', min_size=1, max_size=4), min_size=2, max_size=2), max_size=3
+    )
+)
+def test_quotes_that_are_escaped_at_any_cut(cut, rows):
+    def field(text):
+        escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+        return f'"{escaped}"' if set(text) & set('",\n') else text
+
+    text = "\n".join(["one,two", *(",".join(map(field, row)) for row in rows)])
+    for pieces in cut(text.encode()):
+        found = read_csv(
+            pieces, str, delimiter=",", header=1, subheader=0, footer=0, quotes="escaped"
+        )
+        assert [[*row.values()] for row in found] == rows
+
+
+def test_only_a_jobs_own_parts_are_trusted(tmp_path):
+    (tmp_path / "part-00000.csv").write_text("n,t\n1,x\n")
+    (tmp_path / "part-00001-c000.csv").write_text('n,t\n2,"a \\"b\\" c"\n')
+    with pytest.raises(shoal.Error, match=r"c000\.csv, line 2: a quote is escaped"):
+        read_csv(folder_of(tmp_path))

@@ -76,7 +76,11 @@ def choose(
     if "%y" in best.name:
         _check_years(name, seen, best, keep)
     may_be_lists = best.name == "float," and "," in delimiters and not is_told
-    if may_be_lists and not _NAMES_QUANTITY.search(name):
+    if (
+        may_be_lists
+        and all(each.may_be_lists for each in seen)
+        and not _NAMES_QUANTITY.search(name)
+    ):
         raise InputError(
             f"{seen[0].path}: column {name!r} has values such as {_example(seen)!r}, which may be "
             f"lists; pass decimal=',' for numbers, {keep}"
@@ -103,8 +107,13 @@ def _unlike_dates(name: str, seen: Sequence[Evidence], keep: str) -> InputError:
 def _check_years(name: str, seen: Sequence[Evidence], best: Spelling, keep: str) -> None:
     """Two digits may be a year of either century, a day, or part of a code."""
     common = common_spellings(seen) or ()
-    may_lead = any(each.startswith("%y") for each in common)
-    if may_lead or best.name[2:5] in (".%m", "-%m", "-%d") or any(e.has_far_year for e in seen):
+    firsts = {first for each in seen for first in each.firsts}
+    lasts = {last for each in seen for last in each.lasts}
+    # Days vary more than years do, unless each is the first of its month.
+    is_day_first = len(firsts) > len(lasts) and lasts != {"01"}
+    may_lead = not is_day_first and any(each.startswith("%y") for each in common)
+    is_far = any("30" <= last <= "68" for last in lasts)
+    if may_lead or best.name[2:5] in (".%m", "-%m", "-%d") or is_far:
         raise InputError(
             f"{seen[0].path}: column {name!r} has dates such as {_example(seen)!r}, whose years "
             f"have two digits; pass their format, as in types={{{name!r}: {best.advice}}}, "

@@ -8,6 +8,7 @@ from shoal.formats.csv.edges import Verdict
 
 # "auto" is as many as look like no data, in each file. `None` refuses such rows.
 Count: TypeAlias = int | Literal["auto"] | None
+Quotes: TypeAlias = bool | Literal["escaped"] | None
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 24
@@ -27,7 +28,8 @@ class Dialect:
     # Whether a row may leave out its last fields.
     ragged: bool = False
     # Whether quotes enclose fields. `None` says so too, but refuses those that may be text.
-    quotes: bool | None = None
+    # With "escaped", one inside a field follows a backslash.
+    quotes: Quotes = None
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
@@ -44,8 +46,8 @@ class Dialect:
                 raise UsageError(f"{name}= is {what}, not {number!r}")
         if isinstance(self.subheader, int) and self.subheader >= SAMPLE_ROWS:
             raise UsageError(f"subheader= is at most {SAMPLE_ROWS - 1}")
-        if not isinstance(self.quotes, bool | None):
-            raise UsageError(f"quotes= is True or False, not {self.quotes!r}")
+        if not (isinstance(self.quotes, bool | None) or self.quotes == "escaped"):
+            raise UsageError(f"quotes= is True, False or 'escaped', not {self.quotes!r}")
 
 
 def check_delimiter(delimiter: str) -> None:

@@ -17,15 +17,16 @@ LAST_LINES, _BELOW_TOTALS = 10, 3
 
 _NUMBER_OR_DATE = re.compile(r"\s*[-+]?[.,]?\d[-\d.,:/ TZ+]*([eE][-+]?\d+)?\s*")
 _NO_WORD = re.compile(rf"{NO_VALUE}|(?i:nan|-?inf(inity)?)|[-+$<>(]?[\w.,-]*\d[\w.,-]*[%)]?")
+_RULE = re.compile(r" *+(:?--[-+|]*+:? *)?")
 _AMOUNT = re.compile(r"[-+]?[\d.,: ]*")
 # In Latin-1, a currency sign or a no-break space may be several characters.
 _SIGNS = re.compile(r"[$%)\s\x80-\xff]")
-_SUMS = r"(Grand |Sub-?)?Total[set]?|Summ[ae]|Gesamt(ergebnis|summe)?|Total g.{1,2}n.{1,2}ral|"
-_SUMS += "Totaal|Razem|Toplam|Итого|合計|合计|总计".encode().decode("latin-1")
+_SUMS = r"(Grand |Sub-?)?Totals?|Summe|Gesamt(ergebnis|summe)?|Total g.{1,2}n.{1,2}ral"
+_OTHER_SUMS = "Total[et]|Totaal|Summa|Razem|Toplam|Итого|合計|合计|总计".encode().decode("latin-1")
 # These are seldom names, except in lower case, as in a count of words.
-_SURELY_TOTAL = re.compile(rf"(?![a-z])(?i:{_SUMS}):?")
+_SURELY_TOTAL = re.compile(rf"(?=[A-Z])(?i:{_SUMS}):?")
 _MEAN = re.compile("average|mean", re.IGNORECASE)
-_WORDS = rf"({_SUMS}|sum|overall|{_MEAN.pattern})(?!\w):?"
+_WORDS = rf"({_SUMS}|{_OTHER_SUMS}|sum|overall|{_MEAN.pattern})(?!\w):?"
 _TOTAL = re.compile(rf"^{_WORDS}|\b{_WORDS}$|^all\b", re.IGNORECASE)
 _NOTE = re.compile(
     r"(sources?|notes?):|(generated|exported|prepared|printed) (by|on|at|from|\d)|\*\S* ",
@@ -41,6 +42,11 @@ class Verdict(IntEnum):
 
 def is_value(cell: str) -> bool:
     return bool(_NUMBER_OR_DATE.fullmatch(cell))
+
+
+def is_rule(cells: Cells) -> bool:
+    """Whether it is the line that a database client draws under the header."""
+    return any("---" in cell for cell in cells) and all(map(_RULE.fullmatch, cells))
 
 
 def _values(rows: Sequence[Cells], at: int) -> list[str]:

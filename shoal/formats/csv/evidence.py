@@ -39,7 +39,7 @@ _NOT_WORDS = "(?i:true|false|nan|-?inf(inity)?)"
 # Engineers write `47e3`, but no one writes `12E3` or `1234e56` for a number.
 _CODE = r"\d{2,}E\d+|\d{4,}e\d+|\d{2,}e\d{3}"
 _VERSION = r"\d\d?\.(0|[1-9]\d?)"
-_FAR_YEAR = r"\s*\d+\D.*[-/.]([3-5]\d|6[0-8])( .*)?"
+_DATE_ENDS = r"(?P<first>\d+)[-/.]\w+[-/.](?P<last>\d\d)\b"
 _ADDRESS = r"((1?\d?\d|2[0-4]\d|25[0-5])\.){3}(1?\d?\d|2[0-4]\d|25[0-5])"
 
 
@@ -66,8 +66,11 @@ class Evidence:
     # Whether every value is an IP address, which may also read as a number with its thousands.
     are_addresses: bool = True
     signs: frozenset[str] = frozenset()
-    # Whether a year of two digits would be from 2030 to 2068.
-    has_far_year: bool = False
+    # Of dates with two digits for the year: their first numbers, and their last.
+    firsts: frozenset[str] = frozenset()
+    lasts: frozenset[str] = frozenset()
+    # Whether every value with a comma could be two numbers of a list.
+    may_be_lists: bool = True
 
     @property
     def is_text(self) -> bool:
@@ -90,8 +93,10 @@ class Evidence:
         elif fitting == UNLIKE_DATES != self.fitting and not self.stray:
             self._note_odd_date(texts, first_row)
         self.fitting = fitting
-        if fitting and not self.has_far_year and any("%y" in name for name in fitting):
-            self.has_far_year = bool(matching(texts, _FAR_YEAR).true_count)
+        if fitting and any("%y" in name for name in fitting):
+            ends = pc.extract_regex(texts, _DATE_ENDS).drop_null()
+            self.firsts |= set(ends.field("first").unique().to_pylist())
+            self.lasts |= set(ends.field("last").unique().to_pylist())
         if fitting and self.are_addresses:
             self.are_addresses = all_match(spellings.cleaned(texts), _ADDRESS)
         if not fitting or "int" in fitting:
@@ -99,6 +104,8 @@ class Evidence:
         if self.example.strip(f" -{SIGNS}").isdigit():
             marked = texts.filter(matching(texts, r".*\d[.,]\d.*"))
             self.example = marked[0].as_py() if len(marked) else self.example
+        if self.may_be_lists and "float," in fitting:
+            self.may_be_lists = all_match(spellings.cleaned(texts), r"-?\d+|\d+,[1-9]\d*")
         if self.codes is not None and "float" in fitting:
             self.codes = _codes(self.codes, spellings.cleaned(texts))
 

@@ -94,10 +94,18 @@ def _rival(table: list[Row]) -> Row | None:
         # Among words alone, only usual headings or a column with no name tell the two apart.
         if at == 1 and not any(any(map(is_value, each.cells)) for each in table[2:]):
             is_unnamed = is_fuller and bool(set(row.filled[1:]) - set(header.filled))
-            is_usual = any(" " not in cell for cell in row.headings) and not header.headings
-            if is_unnamed or (is_usual and len(table) > 2):
+            if is_unnamed or _has_better_headings(row, header, table[2:]):
                 return row
     return None
+
+
+def _has_better_headings(row: Row, header: Row, below: list[Row]) -> bool:
+    """Whether it has usual headings where the header has none. One alone may well be a value."""
+    values = {cell.strip() for each in below for cell in each.cells}
+    usual = sum(" " not in cell and cell not in values for cell in row.headings)
+    is_apart = header.stop < row.start or header.cells[0].startswith("# ")
+    is_enough = usual > 0 if is_apart else usual > max(1, len(row.cells) // 2)
+    return bool(below) and is_enough and not header.headings
 
 
 def find_header(path: str, rows: list[Row], delimiter: str) -> Row:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from shoal.formats.csv.dialect import SAMPLE_ROWS
-from shoal.formats.csv.edges import LAST_LINES, doubtful_ends, is_value, says_total
+from shoal.formats.csv.edges import LAST_LINES, doubtful_ends, is_rule, is_value, says_total
 from shoal.formats.csv.quotes import Marks, ends_quoted
 from shoal.formats.csv.rows import BLOCK, CsvRows, cells_of, last_rows
 from shoal.formats.joined import Joined
@@ -47,6 +47,7 @@ class _Run:
 
     def __init__(self, rows: CsvRows, file: InputFile, data: bytes) -> None:
         self._first, self.folder = file, os.path.dirname(file.path)
+        self._rows = rows
         self._data, self._parts = bytearray(data), [(file.path, 1, 1)]
         self._lines = data.count(b"\n")
         layout = rows.layout(self.piece().file)
@@ -73,14 +74,16 @@ class _Run:
             and _begins_with_values(first) == self._has_values
             # Rows of other widths must not change what another file's first rows show.
             and set(map(len, first)) <= {self._width}
+            and self._marks.delimiter + b' "' not in body
             and not ends_quoted(body, self._marks)
-            and not any(map(says_total, first[:1]))
+            and not any(says_total(cells) or is_rule(cells) for cells in first[:1])
             and (self._width == 1 or not doubtful_ends(last))
         )
 
     def add(self, file: InputFile, data: bytes) -> bool:
         body = data[len(self._top) :]
         is_alike = self._is_open and data.startswith(self._top)
+        is_alike = is_alike and self._rows.dialect_of(file) == self._rows.dialect_of(self._first)
         if not (is_alike and len(self._data) < BLOCK and self._fits(body)):
             return False
         if not self._data.endswith(b"\n"):

@@ -1,6 +1,5 @@
 """Find where a CSV file's data begins and what its columns are called, or say why not."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,14 +7,11 @@ from typing import Literal
 
 from shoal.errors import InputError
 from shoal.formats.csv.dialect import Dialect, advice
-from shoal.formats.csv.edges import Verdict
+from shoal.formats.csv.edges import Verdict, is_rule
 from shoal.formats.csv.header import Row, count_titles, find_header, remark, subheader
 from shoal.formats.csv.quotes import Marks
 from shoal.formats.csv.separators import first_rows
 from shoal.formats.lines import UnreadableError
-
-# What database clients draw under the header.
-_RULE = re.compile(r"[-+|:= ]*---[-+|:= ]*")
 
 
 @dataclass(frozen=True)
@@ -104,7 +100,7 @@ class _Top:
         below, wanted = self.rows[self.rows.index(header) + 1 :], self.dialect.subheader
         if isinstance(wanted, int):
             return [header, *below[:wanted]][-1].stop
-        if below and _RULE.fullmatch("".join(below[0].cells)[:4096]):
+        if below and len(header.cells) > 1 and is_rule(below[0].cells):
             header = below.pop(0)
         verdict, count, what = subheader(below)
         if verdict == Verdict.NO_DATA and wanted:

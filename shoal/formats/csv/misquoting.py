@@ -12,6 +12,7 @@ from shoal.formats.lines import UnreadableError
 
 _ADVICE = "pass quotes=False if the file's quotes are only text, or quotes=True if they are not"
 _GOES_ON = f"a field goes on after its closing quote, or has one that is not doubled; {_ADVICE}"
+_ESCAPED = "a quote is escaped with a backslash, as Spark and R write it; pass quotes='escaped'"
 _DITTO = re.compile(rb'"(?<![^,\r\n]")[,\r\n]')
 
 
@@ -22,13 +23,17 @@ def check_quotes(layout: Layout, block: bytes, rows: int) -> None:
     marks = layout.marks
 
     def find(texts: list[str]) -> dict[int, str]:
-        each = [marks.tightened(text.encode()) for text in texts]
-        return dict.fromkeys(_going_on(each, marks.delimiter), _GOES_ON)
+        each = [marks.standard(text.encode()) for text in texts]
+        return {at: _why(each[at]) for at in _going_on(each, marks.delimiter)}
 
     if not _are_paired(block, marks.delimiter) and _going_on([block], marks.delimiter):
-        raise UnreadableError(_GOES_ON, find)
-    if block.count(b"\n") > rows and _joins_rows(layout, block):
+        raise UnreadableError(_why(block), find)
+    if block.count(b"\n", 0, -1) >= rows and _joins_rows(layout, block):
         raise UnreadableError(f"a quote joins lines that each look like a whole row; {_ADVICE}")
+
+
+def _why(row: bytes) -> str:
+    return _ESCAPED if b'\\"' in row else _GOES_ON
 
 
 def _are_paired(block: bytes, delimiter: bytes) -> bool:

@@ -21,7 +21,7 @@ _IF_LONG = "quote a field that holds the separator"
 
 def parse(layout: Layout, wanted: list[int], block: bytes) -> pa.RecordBatch:
     """The wanted columns, by position, without empty rows and repeated headers."""
-    block = layout.marks.tightened(block)
+    block = layout.marks.standard(block)
     batch = _parse(layout, wanted or [0], block)
     check_quotes(layout, block, len(batch))
     # A spreadsheet saves an empty row as separators alone, which only all the columns show.

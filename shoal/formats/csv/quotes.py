@@ -28,6 +28,8 @@ class Marks:
     has_quotes: bool = True
     # Whether spaces may stand around each field, and so before its opening quote.
     is_padded: bool = False
+    # Whether a backslash goes before a quote or a backslash inside quotes.
+    has_escapes: bool = False
 
     def reader(self, lines: Iterable[str]) -> Any:
         return csv.reader(
@@ -35,20 +37,29 @@ class Marks:
             delimiter=self.delimiter.decode(),
             quoting=csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE,
             skipinitialspace=self.is_padded,
+            escapechar="\\" if self.has_escapes else None,
         )
 
-    def tightened(self, rows: bytes) -> bytes:
-        """Without the spaces before opening quotes, which Arrow would take for text."""
-        if not (self.is_padded and self.has_quotes and b' "' in rows):
-            return rows
-        start = rb"(?<![^\r\n" + re.escape(self.delimiter) + rb"])"
-        return re.sub(start + rb' *("(?:[^"]+|"")*+")', rb"\1", rows)
+    def standard(self, rows: bytes) -> bytes:
+        """As Arrow takes them: no spaces before opening quotes, and inner quotes doubled."""
+        start = rb"(?<![^\r\n" + re.escape(self.delimiter) + rb"])" + b" *" * self.is_padded
+        if self.has_escapes and b"\\" in rows:
+            return re.sub(start + rb'("(?s:[^"\\]+|\\.|"")*+")', _unescaped, rows)
+        if self.is_padded and self.has_quotes and b' "' in rows:
+            return re.sub(start + rb'("(?:[^"]+|"")*+")', rb"\1", rows)
+        return rows
+
+
+def _unescaped(field: re.Match[bytes]) -> bytes:
+    return b"\\".join(part.replace(b'\\"', b'""') for part in field[1].split(b"\\\\"))
 
 
 def _read_back(data: bytes, marks: Marks) -> tuple[bool, int]:
     """Whether a run settles the matter, and how many runs after that one open or close."""
     if not marks.has_quotes:
         return True, 0
+    if marks.has_escapes:
+        data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     flips, end = 0, len(data)
     while (last := data.rfind(b'"', 0, end)) >= 0:
         end = last
@@ -115,7 +126,7 @@ def is_quoted_at(file: BinaryIO, offset: int, first_row: int, marks: Marks) -> b
         data = file.read(end - start)
         if start > first_row:
             # Its first byte only shows what precedes the next, and is read again with its run.
-            run = len(data) - len(data.lstrip(b'" '))
+            run = len(data) - len(data.lstrip(b'" \\'))
             if run >= len(data) - 1:
                 step *= 2
                 continue

@@ -41,7 +41,7 @@ from shoal.storage.paths import InputFile
 T = TypeVar("T")
 
 BLOCK = 512 * limits.KB
-_PART = re.compile(r"(.*/)?part-\d{5}[^/]*\.csv(\.\w+)?")
+_PART = re.compile(r"(.*/)?part-\d{5}(\.[^/]*)?\.csv(\.\w+)?")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class CsvRows(LineReader):
         given = self.dialect
         if not _PART.fullmatch(file.path):
             return given
-        quotes = given.quotes is not False
+        quotes = True if given.quotes is None else given.quotes
         return replace(
             given, subheader=given.subheader or 0, footer=given.footer or 0, quotes=quotes
         )

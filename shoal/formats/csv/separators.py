@@ -14,9 +14,11 @@ from shoal.formats.csv.quotes import Marks
 
 _WITH_COMMA = re.compile(r" *-?\d[\d.]*(,\d+)? *")
 _LINE = re.compile(r"[^\r\n]*(\r\n?|\n)")
-# A spreadsheet's hint, and comments but the last, which may be the header.
-_COMMENT = r"#[# ][^\r\n]*[\r\n]+"
-_PREAMBLE = re.compile(rf"(\xef\xbb\xbf)?(sep=.[\r\n]+)?({_COMMENT}(?={_COMMENT}))*")
+_COMMENT = r"(?:#[# ][^\r\n]*+[\r\n]++)"
+# A spreadsheet's hint, and comments that would fill the sample. The last may be the header.
+_PREAMBLE = re.compile(
+    rf"(\xef\xbb\xbf)?(sep=.[\r\n]+)?({_COMMENT}{{{SAMPLE_ROWS // 2},}}(?={_COMMENT}[^#]))?"
+)
 
 
 def first_rows(path: str, text: str, dialect: Dialect) -> tuple[Marks, list[Row]]:
@@ -52,7 +54,9 @@ def _check_far_table(path: str, text: str, candidates: list[str]) -> None:
 
 
 def _sample(text: str, delimiter: str, dialect: Dialect) -> tuple[Marks, list[Row]]:
-    marks = Marks(delimiter.encode(), has_quotes=dialect.quotes is not False)
+    marks = Marks(
+        delimiter.encode(), dialect.quotes is not False, has_escapes=dialect.quotes == "escaped"
+    )
     rows = _rows(text, marks, dialect)
     wide = [row.cells[1:] for row in rows if len(row.cells) > 1]
     spaced = [all(cell.startswith(" ") for cell in cells) for cells in wide]
@@ -88,6 +92,8 @@ def _rows(text: str, marks: Marks, dialect: Dialect) -> list[Row]:
 def _is_one_column(rows: list[Row], dialect: Dialect) -> bool:
     """Whether one heading stands above numbers with a decimal comma, which need no quotes."""
     if not rows or len(rows[0].cells) > 1 or len(dialect.columns or ()) > 1:
+        return False
+    if rows[0].cells[0].startswith("#"):
         return False
     has_commas = any(len(row.cells) > 1 for row in rows)
     return has_commas and all(_WITH_COMMA.fullmatch(",".join(row.cells)) for row in rows[1:])

@@ -134,7 +134,7 @@ def _strptime(format: str, is_date: bool, text: str) -> date:
         clock = "%M:%S" if text.count(":") == 2 else "%M"
         is_twelve = text[-1] in "Mm"
         format = format.replace("%X", f"%I:{clock} %p" if is_twelve else f"%H:{clock}")
-    moment = datetime.strptime(text, format)
+    moment = datetime.strptime(re.sub(r"(?i)\b(sep)t\b", r"\1", text), format)
     return moment.date() if is_date else moment
 
 
@@ -166,24 +166,29 @@ def _numbers(point: str, groups: str) -> list[Spelling]:
     ]
 
 
-def _dates() -> list[Spelling]:
-    orders = [f"%d{s}%m{s}%Y %m{s}%d{s}%Y %Y{s}%m{s}%d".split() for s in "/-"]
-    formats = [*orders[0], *orders[1], "%d.%m.%Y", "%Y.%m.%d", "%d/%m/%y", "%m/%d/%y", "%d-%b-%y"]
-    formats += ["%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
-    # Codes look like these too, so they need every digit.
-    padded = ["%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%y/%m/%d"]
-    parts = {"d": r"\d\d?", "m": r"\d\d?", "Y": r"\d{4}", "y": r"\d\d"}
-    spellings = []
-    for format in formats + padded:
-        day = re.sub("%(.)", lambda m: parts.get(m[1], "[A-Za-z]+"), format.replace(".", r"\."))
-        day = day.replace("?", "") if format in padded else day
-        clock = r"( \d\d?:\d\d(:\d\d)?( [AaPp][Mm])?)?"
-        spellings += [by_format(format, day), by_format(f"{format} %X", day + clock)]
-    return spellings
+_DATE_FORMATS = [each for s in "/-" for each in f"%d{s}%m{s}%Y %m{s}%d{s}%Y %Y{s}%m{s}%d".split()]
+_DATE_FORMATS += ["%d.%m.%Y", "%Y.%m.%d", "%d/%m/%y", "%m/%d/%y", "%d-%b-%y", "%d-%b-%Y"]
+_DATE_FORMATS += ["%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
+# Codes look like these too, so they need every digit.
+_PADDED_FORMATS = ["%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%y/%m/%d"]
+_MONTH = "(?i:jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?"
+_MONTH += "|(sept?|nov|dec)(ember)?)"
+_PARTS = {"d": r"[0-3]?\d", "m": r"[0-3]?\d", "Y": r"\d{4}", "y": r"\d\d", "b": _MONTH, "B": _MONTH}
+_ANY_CLOCK = r"( \d\d?:\d\d(:\d\d)?( [AaPp][Mm])?)?"
+
+
+def _day(format: str, **parts: str) -> str:
+    pattern = re.sub("%(.)", lambda mark: (_PARTS | parts)[mark[1]], format.replace(".", r"\."))
+    return pattern.replace("?", "") if format in _PADDED_FORMATS else pattern
+
+
+def _dates(format: str) -> list[Spelling]:
+    return [by_format(format, _day(format)), by_format(f"{format} %X", _day(format) + _ANY_CLOCK)]
 
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
+_ZONE = r"Z|[-+]\d\d(:?\d\d)?"
 _FLOAT = rf"-?({_WHOLE}\.?|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d{{1,3}})?|{_NOT_FINITE}"
 # A whole number after a plus may well be a telephone's.
 _FLOAT += rf"|\+{_WHOLE}\.(\d{{1,7}}|\d+[eE][-+]?\d{{1,3}})"
@@ -196,18 +201,15 @@ _PLAIN = {
         _plain("bool", pa.bool_(), "(?i:true|false)"),
         _plain("date", pa.date32(), _DAY),
         _plain("datetime", pa.timestamp("us"), f"{_DAY}({_CLOCK})?"),
-        _plain("zoned", pa.timestamp("us", "UTC"), rf"{_DAY}{_CLOCK}(Z|[-+]\d\d(:?\d\d)?)"),
+        _plain("zoned", pa.timestamp("us", "UTC"), f"{_DAY}{_CLOCK}({_ZONE})"),
     ]
 }
 _POINT, _COMMA = _numbers(".", "," + _GAPS), _numbers(",", "." + _GAPS)
-_DATES = _dates()
-_UNLIKE_CODES = [each for each in _DATES if "%Y" in each.name or "/%y" in each.name]
+_DATES = [each for format in _DATE_FORMATS + _PADDED_FORMATS for each in _dates(format)]
+_ANY_DAY = "|".join(_day(format, Y=r"((19|20)\d\d|9999)") for format in _DATE_FORMATS)
 # Where it alone fits, a column has dates that are spelled in several ways, or do not exist.
 SOME_DATE = Spelling(
-    "some date",
-    pa.null(),
-    lambda texts: texts,
-    "|".join(each.pattern for each in [_PLAIN["datetime"], _PLAIN["zoned"], *_UNLIKE_CODES]),
+    "some date", pa.null(), lambda texts: texts, f"({_ANY_DAY})({_ANY_CLOCK}|{_CLOCK}({_ZONE})?)"
 )
 UNLIKE_DATES = frozenset([SOME_DATE.name])
 # In order of preference.
