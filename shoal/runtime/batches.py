@@ -22,7 +22,8 @@ BATCH_BYTES = 512 * KB
 
 # How many records are made between two looks at their size. An empty one says little of the next.
 _STEP, _STEP_IF_EMPTY = 512, 32
-_MAY_BE_EMPTY = frozenset({type(None), str, bytes, list, tuple, dict})
+_HOLDERS = (tuple, list, dict)
+_MAY_BE_EMPTY = frozenset({type(None), str, bytes, *_HOLDERS})
 
 _BY_KEY = "an operation by key, which needs (key, value) pairs,"
 _NEVER_PAIRS = (dict, set, frozenset, str, bytes, int, float)
@@ -102,7 +103,8 @@ def next_step(made: list[Any]) -> int:
     """How many more to make before asking again; none if they have turned out much larger."""
     if not made:
         return _STEP_IF_EMPTY
-    last = made[-1]
+    if (last := made[-1]) is None:
+        return _STEP_IF_EMPTY
     if len(made) * size_of_value(last) > 4 * BATCH_BYTES:
         return 0
     value = last[-1] if type(last) is tuple and last else last
@@ -111,7 +113,7 @@ def next_step(made: list[Any]) -> int:
 
 def is_lazy(record: Any, depth: int = 3) -> bool:
     """Whether it holds an iterator, which may end with the next record, as `groupby`'s do."""
-    if not (depth and isinstance(record, tuple | list | dict)):
+    if not (depth and isinstance(record, _HOLDERS)):
         return hasattr(type(record), "__next__")
     parts = record.values() if isinstance(record, dict) else record
     return any(is_lazy(part, depth - 1) for part in islice(parts, 8) if type(part) is not str)

@@ -30,7 +30,7 @@ from shoal.runtime.capture import Captured
 from shoal.runtime.failures import blame
 from shoal.runtime.operator import Operator, UserOperator
 from shoal.runtime.origins import Origin
-from shoal.runtime.reuse import as_given, as_returned
+from shoal.runtime.reuse import as_given, as_returned, iterating
 from shoal.runtime.withholding import all_results
 
 Function = Callable[[Any], Any]
@@ -180,13 +180,16 @@ def _expand(
     function: Function, each: Iterator[Any], length: int, results: list[Any], ends: list[int]
 ) -> Iterator[Any] | None:
     """Fill a batch, noting where each record's results end. Returns any that are left over."""
+    kind: type | None = None
     while length_hint(each) and (step := next_step(results)):
         for record in islice(each, step):
             result = function(record)
             if (type(result) is list or type(result) is tuple) and len(result) <= BATCH:
                 results += result
             else:
-                rest, before = as_given(result), len(results)
+                if type(result) is not kind:
+                    kind, iterate = type(result), iterating(result)
+                rest, before = iterate(result), len(results)
                 results += islice(rest, length)
                 if len(results) - before == length:
                     return rest

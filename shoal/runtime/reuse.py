@@ -27,9 +27,14 @@ _OWN_WAYS |= {"__getstate__", "__setstate__", "__getattribute__", "__reduce_ex__
 
 def as_given(records: Iterable[Any]) -> Iterator[Any]:
     """What a function gave, each record as it is at its turn."""
+    return iterating(records)(records)
+
+
+def iterating(records: Iterable[Any]) -> Callable[[Iterable[Any]], Iterator[Any]]:
+    """How to go over these, and over others that the same function gives."""
     if type(records) is GeneratorType and _changes_in_place(records.gi_code):
-        return map(_copied, records)
-    return iter(records)
+        return partial(map, _copied)
+    return iter
 
 
 def as_returned(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -37,7 +42,7 @@ def as_returned(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     inner = function.func if isinstance(function, partial) else function
     code = getattr(inner, "__code__", None) or getattr(type(inner).__call__, "__code__", None)
     if isinstance(code, CodeType) and _changes_in_place(code):
-        return lambda record: _copied(function(record))
+        return lambda record: made if type(made := function(record)) in SCALARS else _copied(made)
     return function
 
 

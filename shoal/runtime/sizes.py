@@ -16,6 +16,7 @@ _POINTER = 8
 _SAMPLE = 6
 _DEEPEST = 5
 _FIXED: dict[type, int] = {int: 32, float: 24, bool: 0, type(None): 0}
+_BYTES = (bytes, bytearray)
 # Records refer to these, and never have copies of their own.
 _SHARED = (type, Enum, FunctionType, ModuleType)
 
@@ -37,7 +38,9 @@ def size_of_list(items: Sequence[Any], sample: int = _SAMPLE, depth: int = 0) ->
 def size_of_value(value: Any, depth: int = 0) -> int:
     if isinstance(value, str):
         return 56 + len(value) * (1 if value.isascii() else 3)
-    if isinstance(value, bytes | bytearray):
+    if (size := _FIXED.get(type(value))) is not None:
+        return size
+    if isinstance(value, _BYTES):
         return 40 + len(value)
     if depth >= _DEEPEST:
         return 64
