@@ -1,5 +1,6 @@
 """Divide pairs that do not fit in memory into buckets on disk."""
 
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -8,7 +9,6 @@ from shoal.protocol.limits import KB
 from shoal.runtime.attempt import Attempt
 from shoal.runtime.batches import Batch, Pairs, pairs
 from shoal.runtime.memory import size_of
-from shoal.runtime.page_cache import Extent
 from shoal.runtime.partitioners import ByHash
 from shoal.runtime.spilled import Spill
 
@@ -39,7 +39,8 @@ def divide(attempt: Attempt, batches: Iterator[Batch], count: int, depth: int) -
     if (first := next(batches, None)) is None:
         return [Bucket(iter(()))] * count
     spill, batches = Spill(attempt), chain([first], batches)
-    extents: list[list[Extent]] = [[] for _ in range(count)]
+    # Each frame's offset and length. As tuples, those of a large spill would rival the budget.
+    extents = [array("q") for _ in range(count)]
     lengths, size = [0] * count, 0
 
     def measured(batch: Batch) -> Batch:
@@ -48,10 +49,10 @@ def divide(attempt: Attempt, batches: Iterator[Batch], count: int, depth: int) -
         return batch
 
     for bucket, batch in ByHash(count, salt=depth + 1).split(attempt, map(measured, batches)):
-        extents[bucket].append(spill.write(batch))
+        extents[bucket].extend(spill.write(batch))
         lengths[bucket] += len(batch)
     each = size // max(1, sum(lengths))
     return [
-        Bucket(map(pairs, spill.read(written)), length * each)
-        for written, length in zip(extents, lengths, strict=True)
+        Bucket(map(pairs, spill.read(zip(written, written, strict=True))), length * each)
+        for written, length in zip(map(iter, extents), lengths, strict=True)
     ]
