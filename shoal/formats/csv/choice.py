@@ -1,8 +1,9 @@
 """Choose a column's type from its evidence, or say which option settles it."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from operator import and_
 from typing import Any
 
 from shoal.errors import InputError
@@ -94,9 +95,8 @@ def _example(seen: Sequence[Evidence]) -> str:
 
 def _unlike_dates(name: str, seen: Sequence[Evidence], keep: str) -> InputError:
     filled = [each for each in seen if each.fitting]
-    counts = range(1, len(filled) + 1)
-    only = spellings.UNLIKE_DATES
-    odd = filled[bisect_left(counts, True, key=lambda n: common_spellings(filled[:n]) == only)]
+    shared = accumulate((each.fitting for each in filled), and_)
+    odd = filled[list(shared).index(spellings.UNLIKE_DATES)]
     return InputError(
         f"{odd.stray_place or odd.path}: {odd.stray or odd.example!r} is no date, or not spelled "
         f"like the others in column {name!r}; pass their format, as in "
