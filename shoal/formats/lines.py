@@ -83,6 +83,11 @@ class LineReader(Reader):
         """Whether a line end is anything but its ASCII byte, as in UTF-16."""
         return b"\r\n".decode(self.encoding, "replace") != "\r\n"
 
+    @property
+    def opened_encoding(self) -> str:
+        """That of the bytes which `open` gives."""
+        return "utf-8" if self._is_wide else self.encoding
+
     def splits(self, file: InputFile) -> bool:
         return not (codec_of(file.path) or self._is_wide)
 
@@ -100,7 +105,7 @@ class LineReader(Reader):
 
     def text(self, stream: BinaryIO) -> io.TextIOBase:
         """What `open` gave, as a stream of text."""
-        return _Text(stream, "utf-8" if self._is_wide else self.encoding)
+        return _Text(stream, self.opened_encoding)
 
     def chunks(self, piece: Piece, size: int = CHUNK) -> Iterator[tuple[int, bytes]]:
         """The lines that begin within the piece, in chunks, each with its offset."""
@@ -137,7 +142,7 @@ class LineReader(Reader):
 
     def decode(self, chunk: bytes) -> str:
         try:
-            return chunk.decode("utf-8" if self._is_wide else self.encoding)
+            return chunk.decode(self.opened_encoding)
         except UnicodeDecodeError as error:
             raise UnreadableError(
                 f"byte {chunk[error.start]:#x} is not {self.encoding}; "

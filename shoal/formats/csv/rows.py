@@ -98,10 +98,9 @@ class CsvRows(LineReader):
             return read(block if is_utf8 else self.decode(block).encode())
 
         def divide(block: bytes) -> list[tuple[int, bytes]]:
-            encoding = "utf-8" if self._is_wide else self.encoding
+            as_utf8 = block.decode(self.opened_encoding, "replace").encode()
             # Only the parser can tell which rows are the header again, and count for nothing.
-            is_plain = not may_repeat_header(layout, block.decode(encoding, "replace").encode())
-            return numbered_rows(block, layout.marks) if is_plain else []
+            return [] if may_repeat_header(layout, as_utf8) else numbered_rows(block, layout.marks)
 
         halve = partial(middle_row, marks=layout.marks)
         return self.sift(file, blocks, decoded, halve, divide)

@@ -134,7 +134,9 @@ def _strptime(format: str, is_date: bool, text: str) -> date:
         clock = "%M:%S" if text.count(":") == 2 else "%M"
         is_twelve = text[-1] in "Mm"
         format = format.replace("%X", f"%I:{clock} %p" if is_twelve else f"%H:{clock}")
-    moment = datetime.strptime(re.sub(r"(?i)\b(sep)t\b", r"\1", text), format)
+    if "%b" in format:
+        text = re.sub(r"(?i)\b(sep)t\b", r"\1", text)
+    moment = datetime.strptime(text, format)
     return moment.date() if is_date else moment
 
 
